@@ -1,0 +1,11 @@
+from . import io as io
+from . import metrics as metrics
+from . import nn as nn
+from . import ops as ops
+from .errors import PcgenError as PcgenError
+from .model import Inputs as Inputs
+from .model import Model as Model
+from .model import Output as Output
+from .model import create_model as create_model
+from .registry import list_models as list_models
+from .runs.predict import load as load
