@@ -1,7 +1,8 @@
 """Errors that a user can act on."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class PcgenError(ValueError):
@@ -15,3 +16,22 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> PcgenError:
         return PcgenError(f"Unknown {kind} '{name}'. Did you mean '{nearest[0]}'?")
     listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
     return PcgenError(f"Unknown {kind} '{name}'. Choose from: {listed or '(none)'}.")
+
+
+@contextmanager
+def reading(name: object, what: str) -> Iterator[None]:
+    """Name the file in whatever a parser raises: on a damaged file, parsers raise errors of every type."""
+    try:
+        yield
+    except PcgenError as error:
+        raise PcgenError(f"{name}: {error}") from None
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise PcgenError(f"{name}: {error.strerror}. Check the path.") from None
+    except Exception as error:
+        raise PcgenError(
+            f"{name}: not a readable {what} ({first_line(error)}). Save or copy it again."
+        ) from error
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__

@@ -1,9 +1,13 @@
 """Where pcgen writes, and how."""
 
+import csv
+import hashlib
+import io
+import itertools
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -33,3 +37,34 @@ def atomic_write(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    """Write rows under the union of their keys. Text that a spreadsheet would run as a formula is quoted."""
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    text = io.StringIO()
+    table = [columns, *([row.get(column, "") for column in columns] for row in rows)]
+    csv.writer(text, lineterminator="\n").writerows(map(inert, line) for line in table)
+    write_text(path, text.getvalue())
+
+
+def new_folder(wanted: Path) -> Path:
+    """Make `wanted`, or `wanted-2` and so on if it is taken, so that earlier results are never replaced."""
+    for attempt in itertools.count(1):
+        folder = wanted if attempt == 1 else wanted.with_name(f"{wanted.name}-{attempt}")
+        with suppress(FileExistsError):
+            folder.mkdir(parents=True)
+            break
+    return folder
+
+
+def digest(*parts: object) -> str:
+    """A short key for bytes and plain values that is the same in every process."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        hasher.update(part if isinstance(part, bytes) else repr(part).encode())
+    return hasher.hexdigest()[:16]

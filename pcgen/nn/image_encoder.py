@@ -1,0 +1,102 @@
+"""Any timm model as an encoder: a frozen trunk in evaluation mode, then a trainable head."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, Self
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from pcgen.errors import PcgenError, first_line
+from pcgen.model import Encoder, Inputs
+from pcgen.nn.pretrained import fetch_weights
+from pcgen.nn.split import before_last_stage, split_after
+
+
+@cache
+def timm_names() -> frozenset[str]:
+    return frozenset([*timm.list_models(), *timm.list_pretrained()])
+
+
+class ImageEncoder(Encoder):
+    """A timm model's last feature map, averaged into a code.
+
+    Args:
+        name: The timm model, such as `resnet18.a1_in1k`.
+        pretrained: Start from its pretrained weights, or else from random ones.
+        weights: A file to read the pretrained weights from, in place of a download.
+        frozen: The last layer that does not train, `all` or `none`. `auto` trains the last stage of a
+            pretrained model, and the whole of any other.
+    """
+
+    reads = "image"
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self, name: str, pretrained: bool = True, weights: str | None = None, frozen: str = "auto"
+    ) -> None:
+        super().__init__()
+        network = _create_network(name, pretrained and fetch_weights.get(), weights)
+        if frozen == "auto":
+            frozen = before_last_stage(network) if pretrained else "none"
+        self.name, self.frozen, self.width = name, frozen, network.num_features
+        self.trunk, self.head = split_after(network, frozen)
+        self.trunk.requires_grad_(False).eval()
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+        # As buffers, the statistics travel with the checkpoint.
+        config = network.pretrained_cfg
+        self.register_buffer("mean", torch.tensor(config["mean"]).view(-1, 1, 1))
+        self.register_buffer("std", torch.tensor(config["std"]).view(-1, 1, 1))
+        self.fixed_size = config["input_size"][1:] if config.get("fixed_input_size") else None
+        self.channels_last = getattr(network, "output_fmt", None) == "NHWC"
+        self._known: tuple[Tensor, int, Tensor] | None = None
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.trunk.eval()
+        return self
+
+    def run_trunk(self, image: Tensor) -> Tensor:
+        if self.fixed_size and image.shape[2:] != tuple(self.fixed_size):
+            image = nn.functional.interpolate(image, self.fixed_size, mode="bilinear", antialias=True)
+        return self.trunk(((image - self.mean) / self.std).contiguous(memory_format=torch.channels_last))
+
+    @contextmanager
+    def knowing(self, image: Tensor, trunk_output: Tensor) -> Iterator[None]:
+        """Skip the trunk for this very tensor. An image that the model has changed still goes through it."""
+        self._known = (image, image._version, trunk_output)
+        try:
+            yield
+        finally:
+            self._known = None
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        assert inputs.image is not None
+        if self._known and self._known[0] is inputs.image and self._known[1] == inputs.image._version:
+            features = self._known[2]
+        else:
+            features = self.run_trunk(inputs.image)
+        features = self.head(features)  # (B, C, H, W), (B, H, W, C) or (B, tokens, C)
+        if features.ndim == 4 and not self.channels_last:
+            return features.mean((2, 3))
+        return features.flatten(1, -2).mean(1)
+
+
+def _create_network(name: str, pretrained: bool, weights: str | None) -> Any:
+    try:
+        return timm.create_model(
+            name, pretrained=pretrained, pretrained_cfg_overlay={"file": weights} if weights else None
+        )
+    except Exception as error:
+        if not pretrained:
+            raise
+        raise PcgenError(
+            f"Could not load the pretrained weights of '{name}' ({first_line(error)}).\n"
+            f"Connect to the internet, or fetch model.safetensors from https://huggingface.co/timm/{name} "
+            "and pass --model.encoder.weights FILE.\n"
+            "To start from random weights instead, pass --model.encoder.pretrained false."
+        ) from error

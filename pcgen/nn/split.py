@@ -1,0 +1,74 @@
+"""Cuts a timm network in two, so that its frozen part can run, and be cached, on its own."""
+
+from torch import Tensor, fx, nn
+
+from pcgen.errors import PcgenError, unknown
+
+
+class _Features(nn.Module):
+    """The network without its classifier. Tracing it keeps only the layers that run."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.network.forward_features(image)  # type: ignore[operator]
+
+
+class _ShallowTracer(fx.Tracer):
+    """Looks inside only the modules that hold the cut, so that no other layer has to be traceable."""
+
+    def __init__(self, cut: str) -> None:
+        super().__init__()
+        self.cut = cut
+
+    def is_leaf_module(self, module: nn.Module, name: str) -> bool:
+        return not self.cut.startswith(f"{name}.")
+
+
+def split_after(network: nn.Module, layer: str) -> tuple[nn.Module, nn.Module]:
+    """`trunk, head` with `head(trunk(x)) == network.forward_features(x)`.
+
+    The trunk ends with the module named `layer`; `all` and `none` put everything on one side.
+    """
+    if layer not in (layers := ["all", "none", *dict(network.named_modules())]):
+        raise unknown("encoder layer", layer, layers)
+    root, cut = _Features(network), f"network.{layer}"
+    graph = _ShallowTracer(cut).trace(root)
+    if layer in ("all", "none"):
+        whole = fx.GraphModule(root, graph)
+        return (whole, nn.Identity()) if layer == "all" else (nn.Identity(), whole)
+
+    nodes = list(graph.nodes)
+    end = max((i + 1 for i, node in enumerate(nodes) if f"{node.target}.".startswith(f"{cut}.")), default=0)
+    before, after = nodes[:end], nodes[end:]
+    crossing = [node for node in before if not set(node.users).isdisjoint(after)]
+    if len(crossing) != 1:
+        raise PcgenError(
+            f"The encoder cannot be cut after '{layer}', as no single tensor passes there. "
+            "Set its `frozen` to the end of a block, or to `all` or `none`."
+        )
+    trunk, head = fx.Graph(), fx.Graph()
+    trunk.output(_copy(before, trunk, {})[crossing[0]])
+    _copy(after, head, {crossing[0]: head.placeholder("features")})
+    return fx.GraphModule(root, trunk), fx.GraphModule(root, head)
+
+
+def _copy(nodes: list[fx.Node], graph: fx.Graph, copies: dict[fx.Node, fx.Node]) -> dict[fx.Node, fx.Node]:
+    for node in nodes:
+        copies[node] = graph.node_copy(node, copies.__getitem__)
+    return copies
+
+
+def before_last_stage(network: nn.Module) -> str:
+    """The layer after which only the last stage is left: ResNet's `layer4`, VGG's last three convolutions."""
+    stages = getattr(network, "feature_info", [])
+    names = [name for name, _ in network.named_modules()]
+    ends = [stage["module"] for stage in stages if stage["module"] in names]
+    # VGG lists its final pooling layer as a stage, though it has nothing to train.
+    if ends and "Pool" in type(network.get_submodule(ends[-1])).__name__:
+        ends.pop()
+    if len(ends) < 2:
+        raise PcgenError("The encoder names no stages. Set its `frozen` to a layer, or to `all` or `none`.")
+    return ends[-2]

@@ -1,0 +1,105 @@
+"""A z-buffer that draws shaded orthographic views of a mesh."""
+
+import math
+
+import numpy as np
+
+from pcgen.ops.jit import kernel
+
+# Each pixel averages 2 x 2 samples, so that thin legs and slats do not flicker between views.
+_SAMPLES = 2
+# Blinn-Phong in camera axes. The light is off centre so that faces which meet get different shades, and
+# shades stay clear of both black and white so that the outline shows on either background.
+_LIGHT = np.array([-0.35, 0.55, 0.76]) / np.linalg.norm([-0.35, 0.55, 0.76])
+_HALFWAY = (_LIGHT + np.eye(3)[2]) / np.linalg.norm(_LIGHT + np.eye(3)[2])
+_AMBIENT, _DIFFUSE, _SPECULAR, _SHININESS = 0.18, 0.6, 0.1, 16
+
+
+def rasterise(vertices: np.ndarray, faces: np.ndarray, cameras: np.ndarray, size: int) -> np.ndarray:
+    """`(views, size, size, 2)` bytes: each pixel's shade over black, and how much of it is covered.
+
+    Each of `cameras (views, 3, 3)` has the rows right, up and towards the viewer, and sees [-1, 1]².
+    Faces are lit on both sides, because CAD models wind them either way.
+    """
+    if not np.isfinite(vertices).all() or faces.min() < 0 or faces.max() >= len(vertices):
+        raise ValueError("vertices must be finite, and faces must index them")
+    views = np.empty((len(cameras), size, size, 2), np.uint8)
+    faces = np.ascontiguousarray(faces, np.int64)
+    for camera, view in zip(cameras, views, strict=True):
+        _draw(np.ascontiguousarray(vertices, np.float64), faces, np.ascontiguousarray(camera, np.float64), view)
+    return views
+
+
+@kernel()
+def _draw(vertices: np.ndarray, faces: np.ndarray, camera: np.ndarray, view: np.ndarray) -> None:
+    side = len(view) * _SAMPLES
+    half = side / 2
+    screen = np.empty_like(vertices)  # column, row and nearness, with sample centres at whole numbers
+    for i in range(len(vertices)):
+        x, y, z = vertices[i, 0], vertices[i, 1], vertices[i, 2]
+        screen[i, 0] = half - 0.5 + half * (camera[0, 0] * x + camera[0, 1] * y + camera[0, 2] * z)
+        screen[i, 1] = half - 0.5 - half * (camera[1, 0] * x + camera[1, 1] * y + camera[1, 2] * z)
+        screen[i, 2] = half * (camera[2, 0] * x + camera[2, 1] * y + camera[2, 2] * z)
+
+    nearness = np.full((side, side), -np.inf, np.float32)
+    shades = np.zeros((side, side), np.float32)
+    for face in range(len(faces)):
+        _fill(screen, faces[face, 0], faces[face, 1], faces[face, 2], nearness, shades)
+
+    for row in range(len(view)):
+        for column in range(len(view)):
+            shade, covered = 0.0, 0
+            for down in range(_SAMPLES):
+                for across in range(_SAMPLES):
+                    sample = shades[row * _SAMPLES + down, column * _SAMPLES + across]
+                    shade += sample
+                    covered += sample > 0
+            view[row, column, 0] = int(255 * shade / _SAMPLES**2 + 0.5)
+            view[row, column, 1] = int(255 * covered / _SAMPLES**2 + 0.5)
+
+
+@kernel(inline="always")
+def _fill(screen: np.ndarray, a: int, b: int, c: int, nearness: np.ndarray, shades: np.ndarray) -> None:
+    """Draw one triangle row by row. Each edge is walked from its top, so that neighbours leave no crack."""
+    if screen[a, 1] > screen[b, 1]:
+        a, b = b, a
+    if screen[b, 1] > screen[c, 1]:
+        b, c = c, b
+    if screen[a, 1] > screen[b, 1]:
+        a, b = b, a
+    ax, ay, az = screen[a, 0], screen[a, 1], screen[a, 2]
+    bx, by, bz = screen[b, 0], screen[b, 1], screen[b, 2]
+    cx, cy, cz = screen[c, 0], screen[c, 1], screen[c, 2]
+    side = len(shades)
+    top, bottom = _first_sample(ay, side), _first_sample(cy, side)
+    area = (bx - ax) * (cy - ay) - (cx - ax) * (by - ay)
+    if top >= bottom or area == 0:
+        return
+
+    per_column = ((bz - az) * (cy - ay) - (cz - az) * (by - ay)) / area
+    per_row = ((cz - az) * (bx - ax) - (bz - az) * (cx - ax)) / area
+    shade = np.float32(_blinn_phong(-per_column, per_row))
+    long_slope, upper_slope, lower_slope = (cx - ax) / (cy - ay), (bx - ax) / (by - ay), (cx - bx) / (cy - by)
+    for row in range(top, bottom):
+        long = ax + long_slope * (row - ay)
+        short = ax + upper_slope * (row - ay) if row < by else bx + lower_slope * (row - by)
+        left, right = _first_sample(min(long, short), side), _first_sample(max(long, short), side)
+        near = az + per_row * (row - ay) + per_column * (left - ax)
+        for column in range(left, right):
+            if near > nearness[row, column]:
+                nearness[row, column], shades[row, column] = near, shade
+            near += per_column
+
+
+@kernel(inline="always")
+def _first_sample(position: float, side: int) -> int:
+    return math.ceil(min(max(position, 0.0), side))
+
+
+@kernel(inline="always")
+def _blinn_phong(x: float, y: float) -> float:
+    """The shade of a face whose normal points along `(x, y, 1)`."""
+    length = math.sqrt(x * x + y * y + 1)
+    diffuse = max(x * _LIGHT[0] + y * _LIGHT[1] + _LIGHT[2], 0.0) / length
+    specular = max(x * _HALFWAY[0] + y * _HALFWAY[1] + _HALFWAY[2], 0.0) / length
+    return _AMBIENT + _DIFFUSE * diffuse + _SPECULAR * specular**_SHININESS
