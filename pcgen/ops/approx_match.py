@@ -1,11 +1,12 @@
 """The soft matching that most papers report as the earth mover's distance."""
 
+import warnings
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from .gaussian import centre_and_sort, gaussian_sums
+from .gaussian import MAX_COORDINATE, centre_and_sort, gaussian_sums
 from .transport import check_equal_sizes, finite_pairs, with_gradient
 
 SHARPNESSES = [4.0**level for level in range(7, -2, -1)]
@@ -23,11 +24,12 @@ def approxmatch(a: Tensor, b: Tensor) -> Tensor:
 
     Use it to compare with published tables. It is not symmetric, it usually overstates
     `earth_movers_distance`, and its kernels suit clouds of about unit size: mass that would have to move
-    further than about 10 stays put and costs nothing. A pair that holds a NaN or an infinity scores NaN.
-    Memory is linear in N.
+    further than about 10 stays put and costs nothing, and a warning says when that is over a tenth of it.
+
+    A pair that holds a NaN or a coordinate beyond 1e12 scores NaN. Memory is linear in N, time quadratic.
     """
     check_equal_sizes(a, b)
-    a, b, validity = finite_pairs(a, b)
+    a, b, validity = finite_pairs(a, b, MAX_COORDINATE)
     a, b = centre_and_sort(a, b)
     x, y = a.detach(), b.detach()
     supply, room, cost = x.new_ones(x.shape[:2]), x.new_ones(x.shape[:2]), x.new_zeros(x.shape[:2])
@@ -46,5 +48,12 @@ def approxmatch(a: Tensor, b: Tensor) -> Tensor:
         gradient_a += sent[..., None] * leaving.pull
         gradient_b += (accept * offered)[..., None] * arriving.pull
         supply, room = (supply - sent).clamp_min(0), (room - room * offered).clamp_min(0)
+    if supply.mean(1).max() > 0.1:
+        warnings.warn(
+            "approxmatch left over a tenth of the mass unmatched, so its score is too low: "
+            "scale the clouds to about unit size, or use earth_movers_distance",
+            RuntimeWarning,
+            stacklevel=2,
+        )
     total = with_gradient(with_gradient(cost.sum(1), a, gradient_a), b, gradient_b)
     return total / a.shape[1] * validity

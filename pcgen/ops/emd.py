@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .auction import match
+from .cpu.auction import match
 from .threads import run_in_threads
 from .transport import check_equal_sizes, finite_pairs
 
@@ -16,10 +16,11 @@ def earth_movers_distance(a: Tensor, b: Tensor) -> Tensor:
 
     The result is the cost of a real matching, which the duality gap certifies to be at most 0.1% above the
     optimum, at any scale of coordinates. The matching is constant for gradients. A pair that holds a NaN or
-    an infinity scores NaN.
+    an infinity scores NaN. Offsets under 1e-150 of the pair's largest coordinate are not told apart.
 
     Memory is linear in N and time about quadratic; more than 65,536 points are refused. Pairs are matched on
     the CPU, one to a thread, even if the tensors are on CUDA; the result is on the tensors' device.
+    Points on one straight line tie in very many ways, and can take 20 to 200 times as long as a surface.
     """
     check_equal_sizes(a, b)
     if a.shape[1] > MAX_POINTS:
@@ -28,7 +29,8 @@ def earth_movers_distance(a: Tensor, b: Tensor) -> Tensor:
             f"{tuple(b.shape)}; sample the clouds down"
         )
     a, b, validity = finite_pairs(a, b)
-    offsets = a - b.take_along_dim(_partners(a, b)[..., None], dim=1)
+    partners = _partners(a, b)
+    offsets = a - b.gather(1, partners[..., None].expand_as(b))
     # Squares of very large or very small offsets would leave the type's range.
     unit = offsets.detach().abs().amax((1, 2)).clamp_min(torch.finfo(a.dtype).tiny)
     return (offsets / unit[:, None, None]).norm(dim=2).mean(1) * unit * validity

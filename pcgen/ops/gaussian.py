@@ -1,5 +1,6 @@
 """Sums of Gaussians over all pairs of points, in linear memory: the step that soft matchings repeat."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,11 @@ import torch
 from torch import Tensor
 
 from . import keops
-from .gaussian_cpu import LOWEST, PADDING, sum_gaussians
+from .cpu.gaussian import LOWEST, TILE, sum_gaussians
 from .threads import run_in_threads
 
 PAIRS_PER_CHUNK = 2**22
+MAX_COORDINATE = 1e12  # Beyond it, a real exponent could fall below LOWEST.
 
 
 class GaussianSums(NamedTuple):
@@ -42,10 +44,9 @@ def gaussian_sums(
     log_weights = log_weights.clamp_min(LOWEST)
     if queries.is_cpu:
         sums = _with_numba(queries, sources, log_weights, sharpness, power, wanted, floor)
+    # KeOps would take a cloud of one point for a constant.
     elif queries.is_cuda and min(queries.shape[1], sources.shape[1]) > 1 and keops.available(queries.device):
-        sums = _with_keops(
-            queries, sources, log_weights, sharpness, power
-        )  # It takes one point for a constant.
+        sums = _with_keops(queries, sources, log_weights, sharpness, power)
     else:
         sums = _with_torch(queries, sources, log_weights, sharpness, power)
     return GaussianSums(sums[..., 0], sums[..., 1], sums[..., 2:])
@@ -64,7 +65,7 @@ def _in_z_order(cloud: Tensor) -> Tensor:
     cells = (offsets / offsets.amax((1, 2), keepdim=True)).nan_to_num().mul(255).long()
     spread_bits = torch.tensor([int(f"{cell:b}", 8) for cell in range(256)])
     codes = (spread_bits[cells] << torch.arange(3)).sum(2, keepdim=True)
-    return cloud.take_along_dim(codes.argsort(dim=1, stable=True), dim=1)
+    return cloud.gather(1, codes.argsort(dim=1, stable=True).expand_as(cloud))
 
 
 def _with_numba(
@@ -76,20 +77,24 @@ def _with_numba(
     wanted: Tensor | None,
     floor: float,
 ) -> Tensor:
-    points, sharpnesses = queries.numpy(), sharpness.numpy()
+    points, sharpnesses = queries.contiguous().numpy(), sharpness.numpy()
     columns = torch.cat([sources.mT, log_weights[:, None]], dim=1).numpy()  # (B, 4, M)
-    rows = np.ones(points.shape[:2], bool) if wanted is None else wanted.numpy()
+    needed = np.ones(points.shape[:2], bool) if wanted is None else wanted.numpy()
     sums = np.zeros((*points.shape[:2], 5), points.dtype)
     sums[..., 0] = LOWEST
+    parts = math.ceil(torch.get_num_threads() / len(points))  # A small batch still fills every core.
 
-    def sum_pair(pair: int) -> None:
-        live = np.ascontiguousarray(columns[pair].compress(columns[pair, 3] >= floor, axis=1))
-        scratch = np.empty((5, live.shape[1] + PADDING), points.dtype)
-        out = sums[pair][rows[pair]]
-        sum_gaussians(points[pair][rows[pair]], live, sharpnesses[pair], floor, power, scratch, out)
-        sums[pair][rows[pair]] = out
+    def sum_part(job: int) -> None:
+        pair, part = divmod(job, parts)
+        rows = np.flatnonzero(needed[pair])
+        share = TILE * math.ceil(
+            len(rows) / parts / TILE
+        )  # Whole tiles, so that the split changes no result.
+        rows = rows[part * share : (part + 1) * share]
+        live = columns[pair].compress(columns[pair, 3] >= floor, axis=1)
+        sum_gaussians(points[pair], rows, live, sharpnesses[pair], floor, power, sums[pair])
 
-    run_in_threads(sum_pair, len(points))
+    run_in_threads(sum_part, len(points) * parts)
     return torch.from_numpy(sums)
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .checks import check_clouds
-from .gaussian import centre_and_sort, gaussian_sums
+from .gaussian import MAX_COORDINATE, centre_and_sort, gaussian_sums
 from .transport import finite_pairs, with_gradient
 
 BLUR = 0.05
@@ -21,10 +21,10 @@ def sinkhorn_divergence(a: Tensor, b: Tensor) -> Tensor:
     result is a squared length, not comparable with `earth_movers_distance`. The blur is absolute and suits
     clouds of about unit size. Gradients are GeomLoss's too: the potentials are held constant.
 
-    A pair that holds a NaN or an infinity scores NaN. Memory is linear in N and M.
+    A pair that holds a NaN or a coordinate beyond 1e12 scores NaN. Memory is linear in N + M, time in N M.
     """
     check_clouds(a, b)
-    a, b, validity = finite_pairs(a, b)
+    a, b, validity = finite_pairs(a, b, MAX_COORDINATE)
     a, b = centre_and_sort(a, b)
     x, y = a.detach(), b.detach()
     schedule = _temperatures(torch.cat([x, y], dim=1))
@@ -55,7 +55,7 @@ def sinkhorn_divergence(a: Tensor, b: Tensor) -> Tensor:
 
 def _temperatures(points: Tensor) -> list[tuple[Tensor, Tensor]]:
     """For each step, the squared blur (B,) and which pairs take part (B,): wider pairs need more steps."""
-    diameter = (points.amax(1) - points.amin(1)).norm(dim=1).clamp(1e-6, 1e18)
+    diameter = (points.amax(1) - points.amin(1)).norm(dim=1).clamp_min(1e-6)
     everyone = torch.ones_like(diameter, dtype=torch.bool)
     steps = math.ceil(math.log(BLUR / diameter.max().item(), SCALING))
     blurs = [diameter * SCALING**step for step in range(steps)]

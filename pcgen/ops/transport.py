@@ -1,5 +1,7 @@
 """What the three earth mover's distances share."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -16,14 +18,14 @@ def check_equal_sizes(a: Tensor, b: Tensor) -> None:
         )
 
 
-def finite_pairs(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Both clouds in working precision, with zeros for each pair that holds a NaN or an infinity.
+def finite_pairs(a: Tensor, b: Tensor, limit: float = math.inf) -> tuple[Tensor, Tensor, Tensor]:
+    """Both clouds in working precision, with zeros for each pair that holds a NaN or reaches `limit`.
 
     Solvers then never see such a value. The third result, (B,), is NaN for those pairs and 1 for the rest:
     multiply the score by it.
     """
     a, b = working_precision(a, b)
-    finite = a.isfinite().flatten(1).all(1) & b.isfinite().flatten(1).all(1)
+    finite = (a.abs() < limit).flatten(1).all(1) & (b.abs() < limit).flatten(1).all(1)
     keep = finite[:, None, None]
     return a.where(keep, 0), b.where(keep, 0), torch.where(finite, 1, torch.nan).to(a.dtype)
 

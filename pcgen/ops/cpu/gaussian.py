@@ -1,11 +1,12 @@
-"""The CPU kernel behind `gaussian.gaussian_sums`."""
+"""The CPU kernel behind `gaussian_sums`."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import kernel
+from ..jit import inner_kernel, kernel
+from .vector_math import exp_of_negative, larger, smaller
 
 TILE = 32  # Consecutive queries that share one shortlist of sources.
 NEGLIGIBLE = 20.0  # A term this far below the largest, in logarithms, is lost to rounding.
@@ -13,42 +14,34 @@ PADDING = 32  # Loops run over a multiple of this, so that none ends in scalar c
 LOWEST = -1e30  # Stands for the logarithm of zero: fast math may assume that nothing is infinite.
 
 
-@kernel(fastmath=True)
-def exp_of_negative(x: float) -> float:
-    """exp(x) for x <= 0 to float32 precision. Unlike the library's, it vectorises."""
-    exponent = max(
-        np.float32(x) * np.float32(math.log2(math.e)), np.float32(-60)
-    )  # Keeps clear of slow denormals.
-    whole = np.rint(exponent)
-    r = exponent - whole
-    power = np.float32(1.3266971e-3)
-    power = power * r + np.float32(9.6754597e-3)
-    power = power * r + np.float32(5.5507426e-2)
-    power = power * r + np.float32(2.4022122e-1)
-    power = power * r + np.float32(6.9314695e-1)
-    power = power * r + np.float32(1.0000001)
-    return power * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+@inner_kernel
+def _span(queries: NDArray, tile: NDArray, axis: int) -> tuple[float, float]:
+    low = high = queries[tile[0], axis]
+    for i in tile:
+        low, high = smaller(low, queries[i, axis]), larger(high, queries[i, axis])
+    return low, high
 
 
-@kernel(fastmath=True)
-def shortlist(tile: NDArray, sources: NDArray, sharpness: float, floor: float, kept: NDArray) -> int:
+@inner_kernel
+def _shortlist(
+    queries: NDArray, tile: NDArray, sources: NDArray, sharpness: float, floor: float, kept: NDArray
+) -> int:
     """Copy to `kept` the sources that can matter anywhere in the tile's box; return their padded count."""
-    low_x = high_x = tile[0, 0]
-    low_y = high_y = tile[0, 1]
-    low_z = high_z = tile[0, 2]
-    for i in range(len(tile)):
-        low_x, high_x = min(low_x, tile[i, 0]), max(high_x, tile[i, 0])
-        low_y, high_y = min(low_y, tile[i, 1]), max(high_y, tile[i, 1])
-        low_z, high_z = min(low_z, tile[i, 2]), max(high_z, tile[i, 2])
+    low_x, high_x = _span(queries, tile, 0)
+    low_y, high_y = _span(queries, tile, 1)
+    low_z, high_z = _span(queries, tile, 2)
     zero = sources.dtype.type(0)
-    assured = sources.dtype.type(LOWEST)  # Every query in the box has a term at least this large.
+    assured = sources.dtype.type(LOWEST)  # Every query in the box has an exponent at least this large.
     for j in range(sources.shape[1]):
         x, y, z, log_weight = sources[0, j], sources[1, j], sources[2, j], sources[3, j]
-        dx, dy, dz = max(low_x - x, x - high_x), max(low_y - y, y - high_y), max(low_z - z, z - high_z)
-        dx, dy, dz = max(dx, zero), max(dy, zero), max(dz, zero)
+        dx = larger(zero, larger(low_x - x, x - high_x))
+        dy = larger(zero, larger(low_y - y, y - high_y))
+        dz = larger(zero, larger(low_z - z, z - high_z))
         kept[4, j] = log_weight - sharpness * (dx * dx + dy * dy + dz * dz)
-        dx, dy, dz = max(high_x - x, x - low_x), max(high_y - y, y - low_y), max(high_z - z, z - low_z)
-        assured = max(assured, log_weight - sharpness * (dx * dx + dy * dy + dz * dz))
+        dx = larger(high_x - x, x - low_x)
+        dy = larger(high_y - y, y - low_y)
+        dz = larger(high_z - z, z - low_z)
+        assured = larger(assured, log_weight - sharpness * (dx * dx + dy * dy + dz * dz))
     cutoff = max(floor, assured - NEGLIGIBLE - 1e-6 * abs(assured))
     count = 0
     for j in range(sources.shape[1]):
@@ -58,7 +51,7 @@ def shortlist(tile: NDArray, sources: NDArray, sharpness: float, floor: float, k
             count += 1
     while count % PADDING:
         for row in range(3):
-            kept[row, count] = 0
+            kept[row, count] = kept[row, 0]
         kept[3, count] = LOWEST
         count += 1
     return count
@@ -67,28 +60,29 @@ def shortlist(tile: NDArray, sources: NDArray, sharpness: float, floor: float, k
 @kernel(fastmath=True)
 def sum_gaussians(
     queries: NDArray,
+    rows: NDArray,
     sources: NDArray,
     sharpness: float,
     floor: float,
     power: int,
-    kept: NDArray,
     out: NDArray,
 ) -> None:
-    """Fill `out` (N, 5) from `queries` (N, 3) and `sources` (4, M): x, y, z and log weight.
-
-    `kept` (5, M + PADDING) is scratch: a shortlist of sources, and one query's exponents.
-    """
+    """Fill those `rows` of `out` (N, 5) from `queries` (N, 3) and `sources` (4, M): x, y, z, log weight."""
     real = queries.dtype.type
-    for start in range(0, len(queries), TILE):
-        count = shortlist(queries[start : start + TILE], sources, sharpness, floor, kept)
-        for i in range(start, min(start + TILE, len(queries)) if count else 0):
+    kept = np.empty((5, sources.shape[1] + PADDING), queries.dtype)  # A shortlist, and its exponents.
+    for start in range(0, len(rows), TILE):
+        tile = rows[start : start + TILE]
+        count = _shortlist(queries, tile, sources, sharpness, floor, kept)
+        if count == 0:
+            continue
+        for i in tile:
             x, y, z = queries[i, 0], queries[i, 1], queries[i, 2]
             largest = real(LOWEST)
             for j in range(count):
                 dx, dy, dz = x - kept[0, j], y - kept[1, j], z - kept[2, j]
                 exponent = kept[3, j] - sharpness * (dx * dx + dy * dy + dz * dz)
                 kept[4, j] = exponent
-                largest = max(largest, exponent)
+                largest = larger(largest, exponent)
             total = cost = pull_x = pull_y = pull_z = real(0)
             if power == 0:
                 for j in range(count):
