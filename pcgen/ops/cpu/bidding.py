@@ -67,13 +67,12 @@ def _renew_shortlist(
     while True:
         limit = real(least + margin)
         count = _mark(costs, limit, marks)
-        fill = math.sqrt(
-            0.7 * SHORTLIST / count
-        )  # On a surface, the count grows about as the margin squared.
+        # The count grows with the margin's first to third power, and the list should end 70% full.
+        rescale = math.sqrt(0.7 * SHORTLIST / count)
         if count <= SHORTLIST or margin <= step / 4:
             break
-        margin = real(margin * max(0.25, 0.9 * fill))
-    shortlists.margins[i] = margin * min(2.0, fill)
+        margin = real(margin * max(0.25, 0.9 * rescale))
+    shortlists.margins[i] = margin * min(2.0, rescale)
     # If they still do not fit, they are as good as tied, and any of them will do.
     shortlists.bounds[i] = limit if count <= SHORTLIST else least
     shortlists.lengths[i] = length = min(count, SHORTLIST)
