@@ -3,6 +3,7 @@ from .chamfer import chamfer_distance as chamfer_distance
 from .emd import earth_movers_distance as earth_movers_distance
 from .grouping import group_points as group_points
 from .neighbours import Neighbours as Neighbours
+from .neighbours import ball_query as ball_query
 from .neighbours import knn as knn
 from .neighbours import nearest_neighbours as nearest_neighbours
 from .raster import rasterise as rasterise

@@ -1,12 +1,13 @@
-"""Chamfer distance."""
+"""Chamfer distance and its variants."""
 
 import torch
 from torch import Tensor
 
 from .checks import check_clouds
-from .neighbours import nearest_neighbours
+from .neighbours import find_both_ways, find_nearest
 
 
+@torch.compiler.disable
 def chamfer_distance(
     a: Tensor,
     b: Tensor,
@@ -16,18 +17,44 @@ def chamfer_distance(
     a_lengths: Tensor | None = None,
     b_lengths: Tensor | None = None,
 ) -> Tensor:
+    """`(B,)`: the mean distance from `a` `(B, N, 3)` to its nearest in `b` `(B, M, 3)`, plus the same back.
+
+    Args:
+        squared: average squared distances, or else plain ones.
+        one_way: measure only from `a` to `b`.
+        a_lengths, b_lengths: `(B,)` counts of the real points in a padded batch. Padding may hold anything.
+    """
     check_clouds(a, b)
-    if a_lengths is not None or b_lengths is not None:
-        return torch.cat(
-            [
-                chamfer_distance(
-                    a[i : i + 1, : None if a_lengths is None else int(a_lengths[i])],
-                    b[i : i + 1, : None if b_lengths is None else int(b_lengths[i])],
-                    squared=squared,
-                    one_way=one_way,
-                )
-                for i in range(len(a))
-            ]
+    a, a_real = _without_padding(a, a_lengths)
+    b, b_real = _without_padding(b, b_lengths)
+    if one_way:
+        return _mean(find_nearest(a, b, 1, squared).distances, a_real)
+    there, back = find_both_ways(a, b, squared)
+    return _mean(there.distances, a_real) + _mean(back.distances, b_real)
+
+
+def _without_padding(cloud: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """Overwrite the padding with the first point, which changes no nearest distance, and mask the rest."""
+    if lengths is None:
+        return cloud, None
+    lengths = torch.as_tensor(lengths)
+    batch, size, _ = cloud.shape
+    if lengths.shape != (batch,) or lengths.is_floating_point():
+        raise ValueError(
+            f"lengths must be ({batch},) integers for clouds {tuple(cloud.shape)}, "
+            f"got {tuple(lengths.shape)} of {lengths.dtype}"
         )
-    there, back = (found.distances.pow(2 if squared else 1).mean(1) for found in nearest_neighbours(a, b))
-    return there if one_way else there + back
+    valid = (lengths > 0) & (lengths <= size)
+    if lengths.device.type == "cpu" and not valid.all():
+        raise ValueError(
+            f"lengths must be 1 to {size} for clouds {tuple(cloud.shape)}, got {lengths.tolist()}"
+        )
+    # Reading lengths back from a GPU would stall it, so there a bad one empties the cloud, and scores NaN.
+    lengths = (lengths * valid).to(cloud.device, non_blocking=cloud.is_cuda)
+    real = (torch.arange(size, device=cloud.device) < lengths[:, None])[..., None]  # (B, N, 1)
+    filler = cloud[:, :1].masked_fill(~real[:, :1], torch.nan)
+    return torch.where(real, cloud, filler), real
+
+
+def _mean(distances: Tensor, real: Tensor | None) -> Tensor:
+    return distances.mean((1, 2)) if real is None else (distances * real).sum((1, 2)) / real.sum((1, 2))

@@ -6,21 +6,29 @@ from torch import Tensor
 
 def check_clouds(*clouds: Tensor, dimension: int | None = 3) -> None:
     """Refuse anything but non-empty `(B, N, dimension)` batches of one size on one device."""
-    layout = f"(B, N, {dimension or 'D'})"
-    if any(cloud.ndim != 3 or cloud.shape[2] != (dimension or clouds[0].shape[-1]) for cloud in clouds):
-        problem = f"clouds must be {layout}"
-    elif any(cloud.shape[0] != clouds[0].shape[0] for cloud in clouds):
-        problem = "batches must be of one size"
-    elif any(cloud.numel() == 0 for cloud in clouds):
-        problem = "clouds must not be empty"
-    elif any(cloud.device != clouds[0].device for cloud in clouds):
-        problem = "clouds must be on one device"
-    else:
-        return
-    raise ValueError(f"{problem}, got {' and '.join(str(tuple(cloud.shape)) for cloud in clouds)}")
+    first = clouds[0].shape
+    for cloud in clouds:
+        shape = cloud.shape
+        if len(shape) != 3 or shape[2] != (dimension or first[2]):
+            problem = f"clouds must be (B, N, {dimension or 'D'})"
+        elif shape[0] != first[0]:
+            problem = "batches must be of one size"
+        elif 0 in shape:
+            problem = "clouds must not be empty"
+        elif cloud is not clouds[0] and cloud.device != clouds[0].device:
+            problem = "clouds must be on one device"
+        else:
+            continue
+        raise ValueError(f"{problem}, got {' and '.join(str(tuple(cloud.shape)) for cloud in clouds)}")
+
+
+def check_count(name: str, count: int, cloud: Tensor) -> None:
+    """Refuse to pick fewer than one point, or more than the cloud has."""
+    if not 1 <= count <= cloud.shape[1]:
+        raise ValueError(f"{name} must be 1 to {cloud.shape[1]} for clouds {tuple(cloud.shape)}, got {count}")
 
 
 def working_precision(*clouds: Tensor) -> tuple[Tensor, ...]:
     """Cast to float64 if any cloud is, else to float32: halves cannot hold a squared distance."""
-    dtype = torch.float64 if any(cloud.dtype == torch.float64 for cloud in clouds) else torch.float32
-    return tuple(cloud.to(dtype) for cloud in clouds)
+    dtype = torch.float64 if torch.float64 in [cloud.dtype for cloud in clouds] else torch.float32
+    return tuple(cloud if cloud.dtype == dtype else cloud.to(dtype) for cloud in clouds)

@@ -7,7 +7,8 @@ def group_points(points: Tensor, indices: Tensor) -> Tensor:
     """Rows of `points` `(B, N, C)` at `indices` `(B, ...)`, as `(B, ..., C)`, with gradients."""
     if points.ndim != 3 or indices.ndim < 1 or len(points) != len(indices):
         raise ValueError(
-            f"points must be (B, N, C) and indices (B, ...), got {tuple(points.shape)} and {tuple(indices.shape)}"
+            f"points must be (B, N, C) and indices (B, ...), "
+            f"got {tuple(points.shape)} and {tuple(indices.shape)}"
         )
     channels = points.shape[2]
     rows = indices.reshape(len(indices), -1, 1).long().expand(-1, -1, channels)

@@ -20,3 +20,12 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
             return numba.njit(**jit)(function)
 
     return compile_lazily
+
+
+def inner_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function into the kernels that call it. It cannot allocate, and Python cannot call it.
+
+    Without reference counts and wrappers, it compiles sooner and passing it an array costs nothing.
+    """
+    bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(error_model="numpy", forceinline=True, **bare)(function)
