@@ -98,7 +98,7 @@ def peer_chamfer(a: Tensor, b: Tensor) -> Tensor:
 
 
 def bucket_sample(points: Tensor, n: int, height: int) -> Tensor:
-    """fpsample's exact method, with 2 ** `height` buckets."""
+    """fpsample's exact method, with 2 ** `height` buckets. Threads barely speed it up."""
     import fpsample
 
     sample = partial(fpsample.bucket_fps_kdline_sampling, n_samples=n, h=height, start_idx=0)

@@ -30,6 +30,8 @@ K = 16
 SECONDS_PER_ROW = 0.8
 TRAINING_CASES = [(kind, batch, size) for batch, size in ((32, 2048), (8, 16_384)) for kind in KINDS]
 SIZE_CASES = [("shapes", 32, 256), *(("shapes", 1, size) for size in (256, 2048, 16_384, 131_072, 1_000_000))]
+# Comparing every pair costs the same on any kind of cloud, and torch.cdist must store them all.
+GPU_CASES = [("shapes", 32, 2048), ("shapes", 8, 16_384), ("shapes", 32, 256), ("shapes", 1, 2048)]
 
 
 def chamfer_row(a: Tensor, b: Tensor) -> Row:
@@ -135,9 +137,7 @@ def main() -> None:
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--only", choices=TABLES)
     options = parser.parse_args()
-    cases = TRAINING_CASES + SIZE_CASES
-    if options.device.type != "cpu":  # torch.cdist stores every pair, and what it costs ignores the kind.
-        cases = [case for case in cases if case[0] == "shapes" and case[2] <= 16_384]
+    cases = TRAINING_CASES + SIZE_CASES if options.device.type == "cpu" else GPU_CASES
     print(f"{options.device}, {torch.get_num_threads()} threads, {backend_for(options.device).__name__}")
     for name, measure in TABLES.items():
         if options.only in (None, name):

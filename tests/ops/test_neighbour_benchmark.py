@@ -24,3 +24,8 @@ def test_peer_chamfer_has_the_same_gradient():
         torch.autograd.grad(f(a, b).sum(), a) for f in (neighbours.peer_chamfer, ops.chamfer_distance)
     )
     torch.testing.assert_close(*gradients)
+
+
+def test_the_gpu_sampling_peer_agrees():
+    points, _ = cloud_pairs("shapes", 2, 100)
+    assert torch.equal(neighbours.loop_sample(points, 20), ops.farthest_point_sample(points, 20))

@@ -1,1 +1,1 @@
-"""Numba kernels for neighbours and sampling. They take NumPy arrays, one cloud at a time."""
+"""Numba kernels. They take contiguous NumPy arrays."""

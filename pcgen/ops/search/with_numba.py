@@ -10,10 +10,9 @@ from torch import Tensor
 
 from ..cpu.exhaustive import search_exhaustively
 from ..cpu.tree import Tree, build_tree
-from ..cpu.tree_search import search_tree
+from ..cpu.tree_search import LEAF_SIZE, search_batch, search_tree
 from ..threads import run_in_threads
 
-LEAF_SIZE = 32
 POINTS_PER_JOB = 2048  # Enough work to repay handing it to another thread.
 
 
@@ -31,8 +30,7 @@ def nearest(query: Tensor, points: Tensor, k: int) -> Tensor:
 
 
 def nearest_both_ways(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    there, back = _search_trees(a, b, 1, both_ways=True)
-    return there, back
+    return _search_trees(a, b, 1, both_ways=True)
 
 
 def within(query: Tensor, points: Tensor, radius: float, k: int) -> Tensor:
@@ -41,35 +39,36 @@ def within(query: Tensor, points: Tensor, radius: float, k: int) -> Tensor:
 
 def _search_trees(
     a: Tensor, b: Tensor, k: int, radius: float = math.inf, both_ways: bool = False
-) -> list[Tensor]:
+) -> tuple[Tensor, Tensor]:
     """Indices from `a` to `b`, and on request back. Queries get a tree too, to put neighbours together."""
-    batch, clouds = len(a), (_in_three_dimensions(a), _in_three_dimensions(b))
-    indices = [np.empty((*cloud.shape[:2], k), np.int64) for cloud in clouds[: 1 + both_ways]]
+    (batch, n, _), m = a.shape, b.shape[1]
+    clouds = _in_three_dimensions(a), _in_three_dimensions(b)
+    there, back = np.empty((batch, n, k), np.int64), np.empty((batch, m if both_ways else 0, k), np.int64)
+    if max(n, m) <= POINTS_PER_JOB or batch >= 4 * torch.get_num_threads():
+        search = partial(search_batch, *clouds, radius, there, back)
+        _for_rows(lambda _, start, stop: search(start, stop), 1, batch, max(1, POINTS_PER_JOB // max(n, m)))
+    else:
+        _share_out_each_cloud(clouds, radius, (there, back))
+    return torch.from_numpy(there), torch.from_numpy(back)
+
+
+def _share_out_each_cloud(
+    clouds: tuple[np.ndarray, ...], radius: float, indices: tuple[np.ndarray, ...]
+) -> None:
+    """`search_batch` for large clouds that are too few to keep every thread busy."""
+    batch = len(clouds[0])
     trees: dict[tuple[int, int], Tree] = {}
 
-    def build(item: int, side: int) -> None:
-        trees[item, side] = build_tree(clouds[side][item], LEAF_SIZE)
+    def build(job: int) -> None:
+        side, item = divmod(job, batch)
+        trees[side, item] = build_tree(clouds[side][item], LEAF_SIZE)
 
     def search(side: int, item: int, start: int, stop: int) -> None:
-        search_tree(trees[item, side], start, stop, trees[item, 1 - side], radius, indices[side][item])
+        search_tree(trees[side, item], trees[1 - side, item], radius, indices[side][item], start, stop)
 
-    def whole_items(start: int, stop: int) -> None:
-        for item in range(start, stop):
-            build(item, 0)
-            build(item, 1)
-            for side, found in enumerate(indices):
-                search(side, item, 0, found.shape[1])
-            del trees[item, 0], trees[item, 1]
-
-    size = max(a.shape[1], b.shape[1])
-    if size <= POINTS_PER_JOB or batch >= 4 * torch.get_num_threads():
-        step = max(1, POINTS_PER_JOB // size)
-        run_in_threads(lambda job: whole_items(job * step, min((job + 1) * step, batch)), -(-batch // step))
-    else:  # Too few clouds to keep every thread busy, so share each one out.
-        run_in_threads(lambda job: build(*divmod(job, 2)), 2 * batch)
-        for side, found in enumerate(indices):
-            _for_rows(partial(search, side), batch, found.shape[1], POINTS_PER_JOB)
-    return [torch.from_numpy(found) for found in indices]
+    run_in_threads(build, 2 * batch)
+    for side, found in enumerate(indices):
+        _for_rows(partial(search, side), batch, found.shape[1], POINTS_PER_JOB)
 
 
 def _for_rows(job: Callable[[int, int, int], None], batch: int, rows: int, rows_per_job: int) -> None:
