@@ -26,7 +26,9 @@ def rasterise(vertices: np.ndarray, faces: np.ndarray, cameras: np.ndarray, size
     views = np.empty((len(cameras), size, size, 2), np.uint8)
     faces = np.ascontiguousarray(faces, np.int64)
     for camera, view in zip(cameras, views, strict=True):
-        _draw(np.ascontiguousarray(vertices, np.float64), faces, np.ascontiguousarray(camera, np.float64), view)
+        _draw(
+            np.ascontiguousarray(vertices, np.float64), faces, np.ascontiguousarray(camera, np.float64), view
+        )
     return views
 
 

@@ -1,0 +1,5 @@
+import sys
+
+from pcgen.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,38 @@
+import inspect
+import json
+from argparse import ArgumentParser
+from typing import Any
+
+from tabulate import tabulate
+
+from pcgen.errors import PcgenError
+from pcgen.registry import MODELS
+
+
+def run(parser: ArgumentParser, options: list[str]) -> None:
+    parser.add_argument("name", nargs="?", help="Describe this model and its arguments.")
+    parser.add_argument("--json", action="store_true", help="Print a list of objects, and nothing else.")
+    args = parser.parse_args(options)
+    model = MODELS.load(args.name) if args.name else None
+    rows = [_describe(name) for name in ([args.name] if model else MODELS.names())]
+    if args.json:
+        print(json.dumps(rows, indent=2))
+        return
+    print(tabulate(rows, "keys"))
+    if model:
+        print(f"\n{inspect.getdoc(model)}\n\nDefaults:")
+        for parameter in inspect.signature(model).parameters.values():
+            print(
+                f"    {parameter.name}: {'required' if parameter.default is parameter.empty else parameter.default}"
+            )
+
+
+def _describe(name: str) -> dict[str, Any]:
+    row = {"name": name, "inputs": "", "paper": "", "package": MODELS.package(name)}
+    try:
+        model = MODELS.load(name)
+    except PcgenError as error:  # A broken plugin is shown beside the working ones.
+        return row | {"error": str(error)}
+    by_encoder = ["image or points"] if "encoder" in inspect.signature(model).parameters else []
+    reads = [f"{read} (the true class)" if read == "label" else read for read in model.reads]
+    return row | {"inputs": ", ".join(by_encoder + reads), "paper": model.paper}

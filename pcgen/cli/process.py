@@ -1,0 +1,48 @@
+"""Settings of the whole process, which a command may change but a library may not."""
+
+import ctypes
+import logging
+import platform
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+
+from lightning.pytorch.utilities.exceptions import SIGTERMException
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_NOISE = (
+    ".*does not have many workers",
+    r".*module\(s\) in eval mode",
+    ".*LeafSpec",
+    ".*`DistributedSampler`",
+)
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the system, and the next step faults every page in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def progress_default() -> dict[str, dict[str, bool]]:
+    """A config layer that keeps progress bars out of log files."""
+    return {"trainer": {"enable_progress_bar": sys.stderr.isatty()}}
+
+
+@contextmanager
+def running_lightning() -> Iterator[None]:
+    """Standard output is left for results, and advice that does not apply to pcgen is dropped."""
+    keep_freed_memory()
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(f"{name}.utilities.rank_zero").setLevel(logging.WARNING)
+    with redirect_stdout(sys.stderr), warnings.catch_warnings():
+        for message in _NOISE:
+            warnings.filterwarnings("ignore", message)
+        try:
+            yield
+        except SIGTERMException:  # Left alone, it would exit with 0, as if the run had finished.
+            sys.exit(128 + signal.SIGTERM)

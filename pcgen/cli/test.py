@@ -1,0 +1,26 @@
+import shlex
+from argparse import ArgumentParser
+from pathlib import Path
+
+from pcgen.cli.process import progress_default, running_lightning
+from pcgen.cli.scoring import add_scoring_options
+from pcgen.report.scores import as_json, as_table
+from pcgen.runs.evaluate import evaluate
+from pcgen.runs.layers import parse_options
+
+
+def run(parser: ArgumentParser, options: list[str]) -> None:
+    parser.add_argument("run", help="A run folder, meaning its best checkpoint, or a checkpoint file.")
+    add_scoring_options(parser, "the run's own")
+    parser.epilog = "After RUN, --data.OPTION VALUE and --trainer.OPTION VALUE work as for `pcgen fit`."
+    args, rest = parser.parse_known_args(options)
+    with running_lightning():
+        card = evaluate(
+            args.run, progress_default(), *parse_options(rest), protocol=args.protocol, metrics=args.metrics
+        )
+    if card and args.json:
+        print(as_json(card))
+    elif card:
+        example = min(Path(card["folder"], "inputs").iterdir())
+        command = shlex.join(["pcgen", "predict", args.run, str(example), "--output", f"{example.stem}.ply"])
+        print(f"{as_table(card)}\n\nScores and pictures: {card['folder']}\nNext: {command}")

@@ -1,0 +1,1 @@
+"""From raw data sets to stores, and from stores to batches."""

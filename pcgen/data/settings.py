@@ -1,0 +1,51 @@
+"""A config's `data` section."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pcgen.data.prepare import IMAGE_SIZE, SURFACE_POINTS
+from pcgen.errors import PcgenError
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    """What to learn from, and how it is served.
+
+    Args:
+        root: A store; a raw folder or archive, which is prepared once; or `procedural:N` shapes per class.
+        categories: Class names or synset ids, as a list or joined by commas, or `all`.
+        batch_size: Shapes per step, on each device.
+        num_workers: Loader processes. By default, none on the CPU and up to 8 beside a GPU.
+        image_size: Side of the model's pictures, in pixels.
+        background: What lies behind the object.
+        truth: How true clouds are drawn from the surface: uniformly, or by farthest-point sampling.
+        surface_points: Points kept per shape when raw data is prepared.
+        rotation: In training, turn each cloud about the up axis by up to this many degrees.
+        jitter: In training, move each point by Gaussian noise, cut off at this distance per axis.
+        cache_gb: Disk space for the outputs of frozen image encoders, over all runs; 0 turns it off.
+    """
+
+    root: str
+    categories: list[str] | str = "all"
+    batch_size: int = 32
+    num_workers: int | None = None
+    image_size: int = IMAGE_SIZE
+    background: Literal["white", "black"] = "white"
+    truth: Literal["uniform", "farthest"] = "uniform"
+    surface_points: int = SURFACE_POINTS
+    rotation: float = 0.0
+    jitter: float = 0.0
+    cache_gb: float = 10.0
+
+    def __post_init__(self) -> None:
+        lowest = {
+            "batch_size": 1,
+            "image_size": 16,
+            "num_workers": 0,
+            "rotation": 0,
+            "jitter": 0,
+            "cache_gb": 0,
+        }
+        for name, limit in lowest.items():
+            if (getattr(self, name) or 0) < limit:
+                raise PcgenError(f"data.{name} must be at least {limit}, not {getattr(self, name)}.")

@@ -1,0 +1,28 @@
+"""Each class's most typical training shape: what a model must beat to have learnt more than the class."""
+
+import torch
+from torch import Tensor
+
+from pcgen import ops
+from pcgen.data.dataset import EvaluationSet
+
+CANDIDATES = 40
+_COMPARED_POINTS = 2048
+
+
+def typical_shapes(training: EvaluationSet) -> dict[int, Tensor]:
+    """For each label, the Chamfer medoid of up to `CANDIDATES` of its shapes, evenly spaced by name."""
+    typical = {}
+    for label in set(training.labels):
+        members = [index for index, other in enumerate(training.labels) if other == label]
+        picks = torch.linspace(0, len(members) - 1, min(CANDIDATES, len(members))).round().long()
+        clouds = torch.stack([torch.from_numpy(training[members[pick]]["truth"]) for pick in picks])
+        thin = clouds[:, :_COMPARED_POINTS]
+        totals = torch.zeros(len(thin))
+        for first in range(len(thin) - 1):
+            later = thin[first + 1 :]
+            distances = ops.chamfer_distance(thin[first].expand_as(later), later)
+            totals[first] += distances.sum()
+            totals[first + 1 :] += distances
+        typical[label] = clouds[totals.argmin()]
+    return typical

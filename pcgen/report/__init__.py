@@ -1,0 +1,1 @@
+"""Scores and shapes, laid out for people."""

@@ -1,0 +1,1 @@
+"""Training runs: their configs, folders and checkpoints, and what is done with them afterwards."""

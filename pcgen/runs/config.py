@@ -1,0 +1,133 @@
+"""Resolves a config. Each section's `name` picks a class, whose signature gives its options and help."""
+
+import inspect
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+
+import yaml
+from jsonargparse import ArgumentError, ArgumentParser
+
+from pcgen.data.settings import DataSettings
+from pcgen.errors import PcgenError, unknown
+from pcgen.nn.encoders import EncoderSpec, encoder_class
+from pcgen.registry import MODELS
+from pcgen.runs.layers import Config
+from pcgen.runs.trainer import add_trainer_options
+from pcgen.tasks import TASKS, Task
+from pcgen.tasks.optimisation import OPTIMIZERS, SCHEDULES
+
+
+def _from_table(kind: str, table: Mapping[str, type], name: str) -> type:
+    if name not in table:
+        raise unknown(kind, name, table)
+    return table[name]
+
+
+_CLASS_BY_NAME: dict[str, Callable[[str], type]] = {
+    "task": partial(_from_table, "task", TASKS),
+    "model": MODELS.load,
+    "optimizer": partial(_from_table, "optimizer", OPTIMIZERS),
+    "lr_scheduler": partial(_from_table, "lr_scheduler", SCHEDULES),
+}
+_DEFAULT_NAMES = {"task": "single_view", "optimizer": "adam", "lr_scheduler": "constant"}
+
+
+def arguments(section: Config) -> Config:
+    return {key: value for key, value in section.items() if key != "name"}
+
+
+def merge(layers: Iterable[Config]) -> Config:
+    """Later layers win. When one renames a section, earlier options that the new class lacks are dropped."""
+    config: Config = {}
+    for layer in layers:
+        for key, value in layer.items():
+            old = config.get(key)
+            if key in _CLASS_BY_NAME:
+                value = _as_section(value)
+                if old and "name" in old and value.get("name", old["name"]) != old["name"]:
+                    known = inspect.signature(_CLASS_BY_NAME[key](str(value["name"]))).parameters
+                    old = {option: setting for option, setting in old.items() if option in known}
+            config[key] = _overlay(old, value)
+    return config
+
+
+def _as_section(value: object) -> Config:
+    return dict(value) if isinstance(value, dict) else {"name": value}
+
+
+def _overlay(old: object, new: object) -> object:
+    if not isinstance(new, dict) or old in (None, "null"):
+        return new
+    section = _as_section(old)  # As in `encoder: resnet18`, then `--model.encoder.pretrained false`.
+    return section | {key: _overlay(section.get(key), value) for key, value in new.items()}
+
+
+def build_parser(config: Config) -> ArgumentParser:
+    """The options that `config`'s names allow. Sections that it leaves out get their default names."""
+    parser = ArgumentParser(
+        prog="pcgen fit", exit_on_error=False, add_help=False, usage="pcgen fit [OPTION ...]"
+    )
+    parser.add_argument("--seed_everything", type=int, default=0, help="Seed of weights, order and draws.")
+    for key, find_class in _CLASS_BY_NAME.items():
+        section = config.setdefault(key, {})
+        if (name := section.get("name", _DEFAULT_NAMES.get(key))) is None:
+            parser.add_argument(
+                "--model.name", type=str, help="One of `pcgen models`; it adds its options here."
+            )
+            continue
+        section_class = Task if key == "task" and find_class(str(name)) else find_class(str(name))
+        parameters = inspect.signature(section_class).parameters.values()
+        encoders = [each for each in parameters if each.annotation in (EncoderSpec, "EncoderSpec")]
+        given_by_fit = {"model", "optimizer", "schedule"} if key == "task" else set()
+        _add_section(
+            parser, key, str(name), section_class, {*given_by_fit, *(each.name for each in encoders)}
+        )
+        for encoder in encoders:
+            spec = section[encoder.name] = _as_section(section.get(encoder.name, encoder.default))
+            spec = section[encoder.name] = spec if "name" in spec else _as_section(encoder.default) | spec
+            _add_section(
+                parser, f"{key}.{encoder.name}", spec["name"], encoder_class(str(spec["name"])), set()
+            )
+    parser.add_class_arguments(DataSettings, "data")
+    add_trainer_options(parser)
+    return parser
+
+
+def _add_section(parser: ArgumentParser, key: str, name: str, section_class: type, skip: set[str]) -> None:
+    parser.add_argument(f"--{key}.name", type=str, default=name)
+    parser.add_class_arguments(section_class, key, skip={"name", *skip})
+
+
+def resolve(layers: Iterable[Config]) -> Config:
+    """Checked, with every default filled in, as plain values."""
+    config = merge(layers)
+    parser = build_parser(config)
+    if "name" not in config["model"]:
+        raise PcgenError("No model is chosen. Pass --config FILE, such as experiments/quickstart.yaml.")
+    known = [*_paths(parser.get_defaults().as_dict()), "data.root"]
+    for path in _paths(config):
+        if path.endswith(".class_path"):
+            raise PcgenError(f"{path}: a config names registered classes with `name`, and imports nothing.")
+        if not any(path == option or path.startswith(f"{option}.") for option in known):
+            if any(option.startswith(f"{path}.") for option in known):
+                raise PcgenError(f"'{path}' is a section. Give it options, as in --{path}.OPTION VALUE.")
+            raise unknown("option", path, known)
+    if "root" not in config.get("data", {}):
+        raise PcgenError("No data is chosen. Pass --data.root PATH.")
+    try:
+        return json.loads(json.dumps(parser.parse_object(config).as_dict()))
+    except ArgumentError as error:
+        raise PcgenError(" ".join(str(error).replace("Parser key", "Bad value for").split())) from None
+
+
+def _paths(section: Config, prefix: str = "") -> Iterator[str]:
+    for key, value in section.items():
+        if isinstance(value, dict):
+            yield from _paths(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}"
+
+
+def as_yaml(config: Config) -> str:
+    return yaml.safe_dump(config, sort_keys=False, allow_unicode=True)

@@ -1,0 +1,116 @@
+"""Scores a trained model on a test split."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from pcgen.data.geometry import Y_UP
+from pcgen.data.module import ShapeData
+from pcgen.data.settings import DataSettings
+from pcgen.errors import PcgenError
+from pcgen.files import new_folder, write_csv, write_text
+from pcgen.io import write_image, write_ply
+from pcgen.report.scores import as_json, scorecard, summary
+from pcgen.runs.checkpoint import Checkpoint, load_checkpoint
+from pcgen.runs.config import resolve
+from pcgen.runs.examples import draw_examples
+from pcgen.runs.layers import Config
+from pcgen.runs.trainer import create_trainer
+from pcgen.tasks import TASKS, Task
+
+
+def evaluate(
+    run: str | Path,
+    *overrides: Config,
+    protocol: str | None = None,
+    metrics: str | Sequence[str] | None = None,
+) -> dict[str, Any] | None:
+    """The scorecard, which is also saved in a new folder beside the checkpoint. Other DDP ranks get None.
+
+    `overrides` may change the `data` and `trainer` sections. The run's own trainer options do not apply.
+    """
+    if others := {section for override in overrides for section in override} - {"data", "trainer"}:
+        raise PcgenError(
+            f"A test takes --data.* and --trainer.* options, --protocol and --metrics; not --{min(others)}."
+        )
+    checkpoint = load_checkpoint(run)
+    stored = checkpoint.about["config"]
+    config = resolve([{section: stored[section] for section in ("task", "model", "data")}, *overrides])
+    task = TASKS[config["task"]["name"]](checkpoint.model, protocol=protocol or config["task"]["protocol"])
+    task.protocol = task.protocol.with_metrics(metrics)
+    trainer = create_trainer(config["trainer"])
+    data = ShapeData(DataSettings(**config["data"]), task.protocol.points, "image" in task.reads)
+    _check_fair(checkpoint, task, data)
+
+    # TF32's rounding depends on the kernel that cuDNN picks, and so on the batch size.
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        trainer.test(task, datamodule=data, verbose=False)
+    if not trainer.is_global_zero:
+        return None
+    if not task.scores:
+        raise PcgenError("No test batch ran. Raise --trainer.limit_test_batches.")
+    folder = new_folder(checkpoint.path.parent / "test" / task.protocol.name)
+    card = scorecard(
+        task.protocol,
+        task.scores["model"],
+        **{who: summary(task.protocol, scores) for who, scores in task.scores.items() if who != "model"},
+        truth=data.settings.truth,
+        checkpoint=str(checkpoint.path),
+        data={"root": data.settings.root, "fingerprint": data.store.fingerprint},
+        notes=_notes(task, data),
+        folder=str(folder),
+    )
+    write_text(folder / "scores.json", as_json(card))
+    rows = []
+    for scores in task.scores["model"]["shapes"]:
+        row = scores.pop("id")
+        names = {"name": data.store.names[row], "category": data.store.categories[row]}
+        rows.append({**names, "protocol": task.protocol.name, **scores})
+    write_csv(folder / "shapes.csv", rows)
+    _save_examples(task, data, folder, checkpoint.about["up"])
+    return card
+
+
+def _check_fair(checkpoint: Checkpoint, task: Task, data: ShapeData) -> None:
+    data.require("test")
+    seen = set(checkpoint.about["seen_shapes"])
+    if leaked := [data.store.names[row] for row in data.rows("test") if data.store.identities[row] in seen]:
+        raise PcgenError(
+            f"This run trained or validated on {len(leaked)} of the test shapes in {data.settings.root}, "
+            f"such as {leaked[0]}. Test on the split that it was trained with, or train again on this one."
+        )
+    if "label" in task.reads and data.categories != checkpoint.about["categories"]:
+        raise PcgenError(
+            f"This model reads labels, so test it on {','.join(checkpoint.about['categories'])}."
+        )
+
+
+def _notes(task: Task, data: ShapeData) -> list[str]:
+    """What a reader must know before comparing these scores."""
+    notes = [
+        f"Left out of the test split: {skipped.reason}"
+        for skipped in data.store.skipped
+        if skipped.split == "test" and skipped.category in data.categories
+    ]
+    if (scored := len(task.scores["model"]["shapes"])) < len(data.rows("test")):
+        notes.append(f"Only {scored} of the {len(data.rows('test'))} test shapes were scored.")
+    if "floor" not in task.scores:
+        notes.append(f"No floor: it needs data with surface_points of {2 * data.points:,}.")
+    if "label" in task.reads:
+        notes.append("This model is told each shape's true category.")
+    return notes
+
+
+def _save_examples(task: Task, data: ShapeData, folder: Path, up: str) -> None:
+    """A contact sheet, and its inputs as files that `pcgen predict` takes."""
+    sheet, inputs = draw_examples(task.eval(), data.evaluation_set("test"))
+    write_image(folder / "examples.png", sheet)
+    for name, source in inputs:
+        stem = Path(name).name
+        if isinstance(source, np.ndarray):
+            write_ply(folder / "inputs" / f"{stem}.ply", (source @ Y_UP[up].T).astype(np.float32))
+        else:
+            write_image(folder / "inputs" / f"{stem}.png", source)

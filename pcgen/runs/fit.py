@@ -1,0 +1,79 @@
+"""Training, from a config to a run folder."""
+
+import logging
+import time
+from pathlib import Path
+
+from lightning import seed_everything
+from lightning.pytorch.utilities import rank_zero_only
+
+from pcgen.data.discover import locate
+from pcgen.data.module import ShapeData
+from pcgen.data.settings import DataSettings
+from pcgen.errors import PcgenError
+from pcgen.files import new_folder, write_text
+from pcgen.model import create_model
+from pcgen.runs.checkpoint import BEST, describe_run
+from pcgen.runs.config import arguments, as_yaml, resolve
+from pcgen.runs.layers import Config, read_config
+from pcgen.runs.recorder import Recorder
+from pcgen.runs.trainer import create_trainer
+from pcgen.tasks import TASKS, Task
+from pcgen.tasks.optimisation import OPTIMIZERS, SCHEDULES
+
+log = logging.getLogger(__name__)
+
+
+def fit(*configs: str | Path | Config, run_dir: str | Path | None = None) -> Path | None:
+    """Train as `configs` say, files or mappings, with later ones winning.
+
+    Returns the run folder: `run_dir`, or a new one under `runs/`. Under DDP, other ranks return None.
+    """
+    config = resolve(each if isinstance(each, dict) else read_config(each) for each in configs)
+    leads = getattr(rank_zero_only, "rank", 0) == 0
+    # Quick refusals come before slow work, and the folder is made only once nothing stands in the way.
+    if leads and run_dir and Path(run_dir).exists() and not _is_empty_folder(Path(run_dir)):
+        raise PcgenError(
+            f"{run_dir} is not an empty folder, and a run never overwrites. Choose another --run_dir."
+        )
+    config["data"]["root"] = locate(config["data"]["root"])
+    settings, recorder = DataSettings(**config["data"]), Recorder()
+    trainer = create_trainer(config["trainer"], [recorder])
+    task = _create_task(config)
+    data = ShapeData(settings, task.protocol.points, "image" in task.reads, config["seed_everything"])
+    data.require("train")
+    data.require("val")
+
+    recorder.about, recorder.folder = describe_run(config, data), Path(run_dir or "runs")
+    if leads:
+        if not run_dir:
+            recorder.folder = new_folder(
+                Path("runs", f"{config['model']['name']}-{time.strftime('%Y%m%d-%H%M%S')}")
+            )
+        write_text(recorder.folder / "config.yaml", as_yaml(config))
+        sizes = len(data.rows("train")), len(data.rows("val")), ", ".join(data.categories), recorder.folder
+        log.info("Training on %d shapes, validating on %d (%s), into %s", *sizes)
+
+    trainer.fit(task, datamodule=data)
+    if recorder.validated_step != trainer.global_step:  # The last weights compete too.
+        trainer.validate(task, datamodule=data, verbose=False)
+    if recorder.best_score == float("inf"):  # Validation is off.
+        recorder.save(trainer, BEST)
+    return recorder.folder if leads else None
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and not any(path.iterdir())
+
+
+def _create_task(config: Config) -> Task:
+    try:
+        seed_everything(config["seed_everything"], verbose=False)
+        model = create_model(**config["model"])
+    except PcgenError:
+        raise
+    except ValueError as error:
+        raise PcgenError(f"The model {config['model']['name']} cannot be built: {error}") from error
+    optimizer = OPTIMIZERS[config["optimizer"]["name"]](**arguments(config["optimizer"]))
+    schedule = SCHEDULES[config["lr_scheduler"]["name"]](**arguments(config["lr_scheduler"]))
+    return TASKS[config["task"]["name"]](model, optimizer, schedule, **arguments(config["task"]))

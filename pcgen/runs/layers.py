@@ -1,0 +1,63 @@
+"""Config files and dotted overrides, as nested mappings in the order given."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from pcgen.errors import PcgenError, reading
+
+Config = dict[str, Any]
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves every value as text, for its option's type to convert, just as on the command line.
+
+    YAML's own guesses would read the synset 03001627 as an octal number and 10:00 as 600.
+    """
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        if repeated := [key for key in keys if keys.count(key) > 1]:
+            raise PcgenError(f"'{repeated[0]}' is given twice. Keep one.")
+        return super().construct_mapping(node, deep)
+
+
+def read_config(path: str | Path) -> Config:
+    with reading(path, "YAML config"):
+        config = _parse(Path(path).read_bytes())
+        if not isinstance(config, dict):
+            raise PcgenError("a config is a mapping of sections, such as `model: {name: lshap}`.")
+        return config
+
+
+def parse_options(options: Sequence[str]) -> list[Config]:
+    """One layer for each `--config FILE`, `--section.option VALUE` or `--section.option=VALUE`."""
+    layers, rest = [], list(options)
+    while rest:
+        option, equals, text = rest.pop(0).partition("=")
+        if not option.startswith("--"):
+            raise PcgenError(
+                f"Unexpected '{option}'. Options look like --config FILE or --data.categories A,B."
+            )
+        if not equals and (not rest or rest[0].startswith("--")):
+            raise PcgenError(f"{option} needs a value.")
+        text = text if equals else rest.pop(0)
+        if option == "--config":
+            layers.append(read_config(text))
+            continue
+        with reading(option, "value"):
+            value = _parse(text) if text.startswith(("[", "{")) else text
+        for key in reversed(option[2:].split(".")):
+            value = {key: value}
+        layers.append(value)
+    return layers
+
+
+def _parse(text: str | bytes) -> Any:
+    try:
+        return yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise PcgenError(f"not valid YAML{line}: {error.problem}.") from None

@@ -1,0 +1,91 @@
+"""Fills a run folder as training goes: checkpoints, metrics and pictures."""
+
+import logging
+import math
+import time
+from pathlib import Path
+from typing import Any
+
+from lightning import Callback, LightningModule, Trainer
+
+from pcgen.errors import PcgenError
+from pcgen.files import atomic_write, write_csv
+from pcgen.io import write_image
+from pcgen.runs.checkpoint import BEST, LAST
+from pcgen.runs.examples import draw_examples
+from pcgen.tasks import Task
+
+log = logging.getLogger(__name__)
+
+
+class Recorder(Callback):
+    """The best checkpoint is the one with the lowest Chamfer distance on the validation split."""
+
+    folder: Path
+    about: dict[str, Any]
+
+    def __init__(self) -> None:
+        self.rows: dict[int, dict[str, Any]] = {}  # By step
+        self.best_score = math.inf
+        self.validated_step = -1
+        self.start = time.monotonic()
+
+    def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
+        self.start = time.monotonic()
+
+    def on_save_checkpoint(self, trainer: Trainer, task: LightningModule, checkpoint: dict[str, Any]) -> None:
+        checkpoint["pcgen"] = self.about
+
+    def on_validation_end(self, trainer: Trainer, task: LightningModule) -> None:
+        if trainer.sanity_checking:
+            return
+        assert isinstance(task, Task)
+        scores, self.validated_step = task.scores["model"], trainer.global_step
+        score = scores[task.protocol.average]["chamfer_l2"]
+        by_category = {
+            f"val/chamfer_l2/{name}": each["chamfer_l2"] for name, each in scores["categories"].items()
+        }
+        self._record(trainer, task, {"val/chamfer_l2": score, **by_category})
+        is_best = score < self.best_score
+        if is_best:
+            self.best_score = score
+            self.save(trainer, BEST)
+        if trainer.is_global_zero:
+            sheet, _ = draw_examples(task, task.data.evaluation_set("val"))
+            write_image(self.folder / "pictures" / f"step_{trainer.global_step:07}.png", sheet)
+            if is_best:
+                write_image(self.folder / "pictures" / "best.png", sheet)
+
+    def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
+        assert isinstance(task, Task)
+        losses = {name: value.item() for name, value in trainer.callback_metrics.items()}
+        row = self._record(trainer, task, {**losses, "lr": trainer.optimizers[0].param_groups[0]["lr"]})
+        loss = losses.get("train/loss", 0.0)
+        if not math.isfinite(loss):
+            raise PcgenError(
+                f"The loss became {loss} in epoch {row['epoch']}. Earlier epochs' checkpoints are in "
+                f"{self.folder}. Try a lower --optimizer.lr."
+            )
+        self.save(trainer, LAST)
+        line = f"Epoch {row['epoch']}, {row['seconds']:.0f} s: loss {loss:#.4g}"
+        if "val/chamfer_l2" in row:
+            scale = task.protocol.scales.get("chamfer_l2", 1)
+            line += f", validation chamfer_l2 x{scale:g} {row['val/chamfer_l2'] * scale:#.4g} ({task.protocol.name})"
+        if trainer.is_global_zero:
+            log.info("%s", line)
+
+    def save(self, trainer: Trainer, name: str) -> None:
+        """Every rank must call this, though only the first one writes. The best keeps no optimiser state."""
+        if not trainer.is_global_zero:
+            trainer.save_checkpoint(name, weights_only=name == BEST)
+            return
+        with atomic_write(self.folder / name) as temporary:
+            trainer.save_checkpoint(temporary, weights_only=name == BEST)
+
+    def _record(self, trainer: Trainer, task: Task, values: dict[str, float]) -> dict[str, Any]:
+        step = trainer.global_step
+        row = self.rows.setdefault(step, {"epoch": trainer.current_epoch + 1, "step": step})
+        row.update(seconds=round(time.monotonic() - self.start, 1), protocol=task.protocol.name, **values)
+        if trainer.is_global_zero:
+            write_csv(self.folder / "metrics.csv", list(self.rows.values()))
+        return row

@@ -1,0 +1,48 @@
+"""A config's `trainer` section: Lightning's own options, less those that pcgen sets or that import code."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from jsonargparse import ArgumentParser
+from lightning import Callback, Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+
+from pcgen.errors import PcgenError, first_line
+
+_FIXED: dict[str, Any] = {
+    "logger": False,
+    "enable_checkpointing": False,
+    "enable_model_summary": False,
+    "use_distributed_sampler": False,  # The loaders shard themselves.
+    "inference_mode": False,  # Its tensors keep no version, by which a changed image is told from a cached one.
+}
+_LEFT_OUT = {
+    "callbacks",
+    "plugins",
+    "default_root_dir",
+    "barebones",
+    "model_registry",
+    "enable_autolog_hparams",
+}
+# Lightning also takes objects for some of these, which jsonargparse would import from a dotted path.
+_RETYPED: dict[str, tuple[Any, object, str]] = {
+    "accelerator": (str, "auto", "cpu, cuda, mps or auto."),
+    "strategy": (str, "auto", "A Lightning strategy's name, such as ddp."),
+    "profiler": (str | None, None, "simple, advanced or pytorch."),
+    "devices": (int | list[int] | str, 1, "How many devices, which ones, or auto for all."),
+    "max_time": (str | None, None, "A time budget for training, as DD:HH:MM:SS."),
+    "num_sanity_val_steps": (int, 0, "Validation batches to run before training."),
+}
+
+
+def add_trainer_options(parser: ArgumentParser) -> None:
+    parser.add_class_arguments(Trainer, "trainer", skip={*_FIXED, *_LEFT_OUT, *_RETYPED})
+    for name, (kind, default, description) in _RETYPED.items():
+        parser.add_argument(f"--trainer.{name}", type=kind, default=default, help=description)
+
+
+def create_trainer(options: dict[str, Any], callbacks: Sequence[Callback] = ()) -> Trainer:
+    try:
+        return Trainer(**options, **_FIXED, callbacks=list(callbacks))
+    except (MisconfigurationException, ValueError) as error:
+        raise PcgenError(f"Bad trainer option: {first_line(error)}") from None

@@ -1,0 +1,56 @@
+"""One picture in, the whole shape out."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from torch import Tensor
+
+from pcgen.data.framing import as_model_input
+from pcgen.data.geometry import VIEWS
+from pcgen.model import Inputs
+from pcgen.tasks.base import Batch, Task
+
+if TYPE_CHECKING:
+    from pcgen.data.trunk_cache import TrunkCache
+
+
+class SingleView(Task):
+    name = "single_view"
+    source = "image"
+    caches: tuple["TrunkCache", ...] = ()
+
+    def source_input(self, batch: Batch) -> Tensor:
+        return as_model_input(batch["image"]).to(self.dtype)
+
+    def on_fit_start(self) -> None:
+        # These import timm, which other tasks need not wait for.
+        from pcgen.data.trunk_cache import TrunkCache
+        from pcgen.nn.image_encoder import ImageEncoder
+
+        store, settings = self.data.store, self.data.settings
+        encoders = [
+            part for part in self.modules() if isinstance(part, ImageEncoder) and part.frozen != "none"
+        ]
+        if encoders and settings.cache_gb:
+            key = (store.fingerprint, settings.image_size, settings.background, self.trainer.precision)
+            budget = settings.cache_gb * 1e9 / len(encoders)
+            self.caches = tuple(TrunkCache(encoder, key, len(store) * VIEWS, budget) for encoder in encoders)
+
+    @contextmanager
+    def shortcuts(self, batch: Batch, inputs: Inputs) -> Iterator[None]:
+        assert inputs.image is not None
+        with ExitStack() as stack:
+            for cache in self.caches:
+                outputs = cache.outputs((batch["row"] * VIEWS + batch["view"]).tolist(), inputs.image)
+                stack.enter_context(cache.encoder.knowing(inputs.image, outputs))
+            yield
+
+    def on_train_epoch_end(self) -> None:
+        for cache in self.caches:
+            cache.commit()
+
+    def teardown(self, stage: str) -> None:
+        for cache in self.caches:
+            cache.close()
+        self.caches = ()
