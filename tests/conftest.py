@@ -1,7 +1,65 @@
+import os
+
 import pytest
 import torch
+
+from pcgen.cli.main import main
+from pcgen.runs.fit import fit
+from tests.support import CLOUD_MODEL, QUICKSTART, TINY
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    os.environ["PCGEN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty cache, for tests that look inside it."""
+    monkeypatch.setenv("PCGEN_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def pcgen(capsys, tmp_path, monkeypatch):
+    """Runs the command line in this process. Gives standard output, or standard error if it `fails`."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, fails=False):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert bool(status) == fails, err
+        return err if fails else out
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def image_run(tmp_path_factory):
+    return fit(QUICKSTART, TINY, run_dir=tmp_path_factory.mktemp("image_run"))
+
+
+@pytest.fixture(scope="session")
+def cloud_run(tmp_path_factory):
+    return fit(QUICKSTART, TINY, CLOUD_MODEL, run_dir=tmp_path_factory.mktemp("cloud_run"))
+
+
+@pytest.fixture
+def install_plugin(tmp_path, monkeypatch):
+    """Puts a real distribution, with one module and its entry points, on the import path."""
+
+    def install(package, source, entry_points):
+        info = tmp_path / "site" / f"{package}-1.0.dist-info"
+        info.mkdir(parents=True)
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1.0\n")
+        (info / "entry_points.txt").write_text(entry_points)
+        (info.parent / f"{package}.py").write_text(source)
+        monkeypatch.syspath_prepend(info.parent)
+
+    return install

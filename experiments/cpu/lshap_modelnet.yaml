@@ -5,4 +5,4 @@ model: {name: lshap, encoder: resnet18.a1_in1k, primitives: 8, hidden: [128, 128
 data: {root: data/ModelNet10, categories: all, image_size: 128, batch_size: 32}
 optimizer: {name: adam, lr: 1e-3}
 lr_scheduler: {name: one_cycle}
-trainer: {max_epochs: 24, max_time: "00:00:17:30", check_val_every_n_epoch: 2}
+trainer: {max_epochs: 30, max_time: "00:00:17:30", check_val_every_n_epoch: 2}

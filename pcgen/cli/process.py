@@ -1,8 +1,6 @@
-"""Settings of the whole process, which a command may change but a library may not."""
+"""Makes Lightning behave as a command should."""
 
-import ctypes
 import logging
-import platform
 import signal
 import sys
 import warnings
@@ -11,21 +9,12 @@ from contextlib import contextmanager, redirect_stdout
 
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _NOISE = (
     ".*does not have many workers",
     r".*module\(s\) in eval mode",
     ".*LeafSpec",
     ".*`DistributedSampler`",
 )
-
-
-def keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the system, and the next step faults every page in again."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def progress_default() -> dict[str, dict[str, bool]]:
@@ -36,7 +25,6 @@ def progress_default() -> dict[str, dict[str, bool]]:
 @contextmanager
 def running_lightning() -> Iterator[None]:
     """Standard output is left for results, and advice that does not apply to pcgen is dropped."""
-    keep_freed_memory()
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(f"{name}.utilities.rank_zero").setLevel(logging.WARNING)
     with redirect_stdout(sys.stderr), warnings.catch_warnings():

@@ -29,6 +29,8 @@ def parse_mesh(data: bytes, suffix: str) -> Mesh:
     import trimesh  # Half a second that training from a store need not pay.
 
     data = data.removeprefix(codecs.BOM_UTF8)
+    if suffix == ".off" and b"#" in data:  # Comment lines must not count as rows.
+        data = re.sub(rb"#.*", b"", data)
     _check_whole(data, suffix)
     scene = trimesh.load_scene(io.BytesIO(data), suffix[1:], process=False, skip_materials=True)
     vertices, faces, count = [], [], 0
@@ -50,13 +52,19 @@ def parse_mesh(data: bytes, suffix: str) -> Mesh:
 
 def _check_whole(data: bytes, suffix: str) -> None:
     """trimesh reads a truncated text file as a smaller shape, so hold it to its header's counts."""
-    if suffix == ".off" and (header := re.match(rb"\s*C?OFF\s*(\d+)\s+(\d+).*", re.sub(rb"#.*", b"", data))):
-        counts, body = header.groups(), header.string[header.end() :]
+    if suffix == ".off" and (header := re.match(rb"\s*C?OFF\s*(\d+)\s+(\d+).*", data)):
+        counts, body = list(header.groups()), data[header.end() :]
+        ends_in_face = int(counts[1]) > 0
     elif suffix == ".ply" and re.search(rb"format\s+ascii", data[:100]):
         declarations, _, body = data.partition(b"end_header")
-        counts = tuple(re.findall(rb"(?m)^element\s+\S+\s+(\d+)", declarations))
+        counts = re.findall(rb"(?m)^element\s+\S+\s+(\d+)", declarations)
+        ends_in_face = bool(re.search(rb"element face [1-9]\d*\s+property list [\w ]+\s*$", declarations))
     else:
         return
-    promised, found = sum(map(int, counts)), body.strip().count(b"\n") + 1
+    body = body.strip()
+    promised, found = sum(map(int, counts)), body.count(b"\n") + bool(body)
+    last = body.rpartition(b"\n")[2].split()
+    if found == promised and ends_in_face and len(last) <= int(last[0]):
+        found -= 1
     if found < promised:
         raise PcgenError(f"it is cut short, with {found:,} of its {promised:,} rows. Copy it again.")

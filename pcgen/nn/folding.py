@@ -32,7 +32,7 @@ class PatchMLP(nn.Module):
         """`(P, widths[0], M)` to `(P, widths[-1], M)`."""
         for layer, norm in enumerate(self.norms):
             features = torch.baddbmm(self.biases[layer], self.weights[layer], features)
-            features = norm(features.view(1, -1, features.shape[2])).view_as(features).relu()
+            features = norm(features.view(1, -1, features.shape[2])).relu_().view_as(features)
         return torch.baddbmm(self.biases[-1], self.weights[-1], features).tanh()
 
 

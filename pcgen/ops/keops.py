@@ -12,8 +12,9 @@ from unittest import mock
 
 import torch
 from filelock import FileLock, Timeout
-from platformdirs import user_cache_path
 from torch import Tensor
+
+from pcgen.files import cache_folder
 
 _CACHE_VARIABLE = "KEOPS_CACHE_FOLDER"
 
@@ -69,7 +70,7 @@ def _pykeops() -> Any:
 
 
 def _cache_root() -> Path:
-    return Path(os.environ.get(_CACHE_VARIABLE) or user_cache_path("pcgen") / "keops")
+    return Path(os.environ.get(_CACHE_VARIABLE) or cache_folder("keops"))
 
 
 def _claim_cache_folder() -> Path:

@@ -42,13 +42,9 @@ def merge(layers: Iterable[Config]) -> Config:
     config: Config = {}
     for layer in layers:
         for key, value in layer.items():
-            old = config.get(key)
-            if key in _CLASS_BY_NAME:
-                value = _as_section(value)
-                if old and "name" in old and value.get("name", old["name"]) != old["name"]:
-                    known = inspect.signature(_CLASS_BY_NAME[key](str(value["name"]))).parameters
-                    old = {option: setting for option, setting in old.items() if option in known}
-            config[key] = _overlay(old, value)
+            if value is not None:  # A section with nothing under it
+                value = _as_section(value) if key in _CLASS_BY_NAME else value
+                config[key] = _overlay(config.get(key), value, _CLASS_BY_NAME.get(key, encoder_class))
     return config
 
 
@@ -56,11 +52,14 @@ def _as_section(value: object) -> Config:
     return dict(value) if isinstance(value, dict) else {"name": value}
 
 
-def _overlay(old: object, new: object) -> object:
-    if not isinstance(new, dict) or old in (None, "null"):
+def _overlay(old: object, new: object, find_class: Callable[[str], type]) -> object:
+    if not isinstance(new, dict) or old is None:
         return new
     section = _as_section(old)  # As in `encoder: resnet18`, then `--model.encoder.pretrained false`.
-    return section | {key: _overlay(section.get(key), value) for key, value in new.items()}
+    if "name" in section and new.get("name", section["name"]) != section["name"]:
+        known = inspect.signature(find_class(str(new["name"]))).parameters
+        section = {option: value for option, value in section.items() if option in known}
+    return section | {key: _overlay(section.get(key), value, encoder_class) for key, value in new.items()}
 
 
 def build_parser(config: Config) -> ArgumentParser:

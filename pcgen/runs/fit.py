@@ -16,6 +16,7 @@ from pcgen.model import create_model
 from pcgen.runs.checkpoint import BEST, describe_run
 from pcgen.runs.config import arguments, as_yaml, resolve
 from pcgen.runs.layers import Config, read_config
+from pcgen.runs.memory import keep_freed_memory
 from pcgen.runs.recorder import Recorder
 from pcgen.runs.trainer import create_trainer
 from pcgen.tasks import TASKS, Task
@@ -44,7 +45,7 @@ def fit(*configs: str | Path | Config, run_dir: str | Path | None = None) -> Pat
     data.require("train")
     data.require("val")
 
-    recorder.about, recorder.folder = describe_run(config, data), Path(run_dir or "runs")
+    task.about, recorder.folder = describe_run(config, data), Path(run_dir or "runs")
     if leads:
         if not run_dir:
             recorder.folder = new_folder(
@@ -54,6 +55,7 @@ def fit(*configs: str | Path | Config, run_dir: str | Path | None = None) -> Pat
         sizes = len(data.rows("train")), len(data.rows("val")), ", ".join(data.categories), recorder.folder
         log.info("Training on %d shapes, validating on %d (%s), into %s", *sizes)
 
+    keep_freed_memory()
     trainer.fit(task, datamodule=data)
     if recorder.validated_step != trainer.global_step:  # The last weights compete too.
         trainer.validate(task, datamodule=data, verbose=False)

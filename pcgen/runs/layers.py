@@ -17,6 +17,10 @@ class _TextLoader(yaml.BaseLoader):
     YAML's own guesses would read the synset 03001627 as an octal number and 10:00 as 600.
     """
 
+    def construct_scalar(self, node: Any) -> Any:
+        is_null = not node.style and node.value in ("", "~", "null")
+        return None if is_null else super().construct_scalar(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [key.value for key, _ in node.value]
         if repeated := [key for key in keys if keys.count(key) > 1]:

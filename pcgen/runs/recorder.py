@@ -22,7 +22,6 @@ class Recorder(Callback):
     """The best checkpoint is the one with the lowest Chamfer distance on the validation split."""
 
     folder: Path
-    about: dict[str, Any]
 
     def __init__(self) -> None:
         self.rows: dict[int, dict[str, Any]] = {}  # By step
@@ -32,9 +31,6 @@ class Recorder(Callback):
 
     def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
         self.start = time.monotonic()
-
-    def on_save_checkpoint(self, trainer: Trainer, task: LightningModule, checkpoint: dict[str, Any]) -> None:
-        checkpoint["pcgen"] = self.about
 
     def on_validation_end(self, trainer: Trainer, task: LightningModule) -> None:
         if trainer.sanity_checking:

@@ -25,7 +25,7 @@ class Task(LightningModule):
 
     Args:
         protocol: The conventions of evaluation: points, units, metrics and their scales.
-        loss: The weight of each loss term; by default Chamfer distance alone.
+        loss: The weight of each loss term. `chamfer` has 1 unless it is given another.
         train_points: Points to generate in a training step, if fewer than the truth has will do.
     """
 
@@ -53,8 +53,9 @@ class Task(LightningModule):
             raise PcgenError(f"task.train_points must be at least 1, not {train_points}.")
         self.optimizer, self.schedule = optimizer or Adam(), schedule or Constant()
         self.protocol = get_protocol(protocol)
-        self.objective = create_objective({"chamfer": 1.0} if loss is None else loss)
+        self.objective = create_objective({"chamfer": 1.0, **(loss or {})})
         self.scores: dict[str, Any] = {}  # Of the last validation or test, by who is scored
+        self.about: dict[str, Any] = {}  # Plain values that go into every checkpoint
 
     def source_input(self, batch: Batch) -> Tensor:
         raise NotImplementedError
@@ -86,6 +87,9 @@ class Task(LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.optimizer([parameter for parameter in self.parameters() if parameter.requires_grad])
 
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["pcgen"] = self.about
+
     def on_train_start(self) -> None:
         steps = self.trainer.estimated_stepping_batches
         self.total_steps = steps if 0 < steps < float("inf") else None
@@ -101,14 +105,18 @@ class Task(LightningModule):
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = self.optimizer.lr * self.schedule(progress)
 
-    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+    def training_losses(self, batch: Batch) -> dict[str, Tensor]:
+        """The model's terms, and their sum as `loss`."""
         inputs = self.inputs(batch, self.train_points)
         with self.shortcuts(batch, inputs):
             terms = self.model.losses(inputs, batch["truth"], self.objective)
-        loss = torch.stack(list(terms.values())).sum()
-        logged = {f"train/{name}": value for name, value in {"loss": loss, **terms}.items()}
+        return {**terms, "loss": torch.stack(list(terms.values())).sum()}
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        losses = self.training_losses(batch)
+        logged = {f"train/{name}": value for name, value in losses.items()}
         self.log_dict(logged, on_step=False, on_epoch=True, sync_dist=True, batch_size=len(batch["truth"]))
-        return loss
+        return losses["loss"]
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         inputs = self.inputs(batch)

@@ -26,6 +26,12 @@ class Adam:
     betas: tuple[float, float] = (0.9, 0.999)
     weight_decay: float = 0.0
 
+    def __post_init__(self) -> None:
+        if not (self.lr >= 0 and self.weight_decay >= 0 and all(0 <= beta < 1 for beta in self.betas)):
+            raise PcgenError(
+                "optimizer.lr and weight_decay cannot be negative, and betas must lie in [0, 1)."
+            )
+
     def __call__(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
         fused = all(parameter.device.type in ("cpu", "cuda") for parameter in parameters)
         return torch.optim.Adam(

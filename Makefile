@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test test-slow lint install
+
+demo: install
+	run=runs/demo-$$(date +%Y%m%d-%H%M%S) && \
+	$(BIN)/pcgen fit --config experiments/quickstart.yaml --run_dir $$run && \
+	$(BIN)/pcgen test $$run && \
+	echo "Look at $$run/test/dissertation/examples.png. To type the commands above: source $(BIN)/activate"
+
+test: install
+	$(BIN)/pytest
+
+test-slow: install
+	$(BIN)/pytest -m slow
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --editable '.[dev]'
+	touch $@

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from scipy.spatial.distance import pdist
+from torch.utils.data import DataLoader
+
+from pcgen import ops
+from pcgen.data.dataset import TrainingSet
+from pcgen.data.framing import frame_image, frame_view
+from pcgen.data.module import EpochSampler, ShapeData
+from pcgen.data.settings import DataSettings
+from pcgen.data.typical import typical_shapes
+
+
+def shape_data(categories="chair,lamp", **settings):
+    settings = DataSettings("procedural:20", categories, image_size=32, surface_points=1024, **settings)
+    return ShapeData(settings, points=128, images=True)
+
+
+def training_set(seed=0, **settings):
+    data = shape_data(**settings)
+    return TrainingSet(
+        data.store, data.rows("train"), data.categories, data.settings, True, points=128, seed=seed
+    )
+
+
+def as_set(points):
+    return set(map(tuple, points.tolist()))
+
+
+def test_training_draws_fresh_points_each_epoch_and_every_view_in_twelve():
+    shapes = training_set()
+    items = [shapes[epoch, 3] for epoch in range(12)]
+    assert sorted(item["view"] for item in items) == list(range(12))
+    assert len(as_set(items[0]["truth"]) & as_set(items[1]["truth"])) < 40
+    np.testing.assert_array_equal(training_set()[1, 3]["truth"], items[1]["truth"])
+    assert as_set(training_set(seed=1)[1, 3]["truth"]) != as_set(items[1]["truth"])
+
+
+def test_evaluation_goes_round_the_views_and_ignores_the_other_categories():
+    both, lamps = shape_data().evaluation_set("train"), shape_data("lamp").evaluation_set("train")
+    assert sorted(lamps.views[:12]) == list(range(12))
+    for key in ("truth", "image"):
+        np.testing.assert_array_equal(both[len(both) - 1][key], lamps[len(lamps) - 1][key])
+
+
+def test_the_two_samples_share_no_point_and_farthest_truth_is_spread_out():
+    items = {truth: shape_data(truth=truth).evaluation_set("test")[0] for truth in ("uniform", "farthest")}
+    for item in items.values():
+        assert len(as_set(item["truth"]) | as_set(item["second_sample"])) == 256
+    assert pdist(items["farthest"]["truth"]).min() > 3 * pdist(items["uniform"]["truth"]).min()
+
+
+def test_augmentation_stays_within_its_settings():
+    plain = training_set()[0, 0]["truth"]
+    assert 0.015 < np.abs(training_set(jitter=0.02)[0, 0]["truth"] - plain).max() < 0.02001
+    turned = training_set(rotation=10)[0, 0]["truth"]
+    np.testing.assert_allclose(turned[:, 1], plain[:, 1])
+    turn = (turned[:, 0] + 1j * turned[:, 2]) / (plain[:, 0] + 1j * plain[:, 2])
+    np.testing.assert_allclose(turn, turn[0], atol=1e-4)
+    assert 0 < abs(np.angle(turn[0], deg=True)) <= 10
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_workers_give_the_same_batches_and_follow_the_epoch(start):
+    shapes = training_set(truth="farthest")
+    sampler = EpochSampler(len(shapes), seed=0, rank=0, ranks=1)
+    workers = DataLoader(
+        shapes, 8, sampler=sampler, num_workers=1, persistent_workers=True, multiprocessing_context=start
+    )
+    for epoch in range(2):
+        sampler.set_epoch(epoch)
+        torch.testing.assert_close(list(DataLoader(shapes, 8, sampler=sampler)), list(workers))
+
+
+def test_ranks_get_equal_shares_that_cover_an_epoch():
+    shares = [[index for _, index in EpochSampler(7, 0, rank, 3)] for rank in range(3)]
+    assert [len(share) for share in shares] == [3, 3, 3]
+    assert {index for share in shares for index in share} == set(range(7))
+
+
+@pytest.mark.parametrize(("background", "corner"), [("white", 255), ("black", 0)])
+def test_a_saved_view_reaches_the_model_as_it_did_in_training(background, corner):
+    view = shape_data().store.view(0, 1)
+    for size in (32, 20):
+        framed = frame_view(view, size, background)
+        assert framed[0, 0, 0] == corner
+        saved = Image.fromarray(frame_view(view, 32, background)[0])
+        np.testing.assert_array_equal(frame_image(saved, size, background), framed.repeat(3, 0))
+    assert (frame_image(Image.new("RGBA", (50, 10), (9, 99, 9, 0)), 16, background) == corner).all()
+
+
+def test_the_typical_shape_is_the_medoid():
+    shapes = shape_data("lamp").evaluation_set("train")
+    clouds = [torch.from_numpy(shapes[index]["truth"])[None] for index in range(len(shapes))]
+    medoid = min(clouds, key=lambda cloud: sum(ops.chamfer_distance(cloud, other) for other in clouds))
+    torch.testing.assert_close(typical_shapes(shapes)[0], medoid[0])

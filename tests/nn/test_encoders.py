@@ -1,0 +1,77 @@
+import pytest
+import timm
+import torch
+
+from pcgen import Inputs, PcgenError
+from pcgen.nn import create_encoder
+from pcgen.nn.pretrained import without_pretrained_weights
+from pcgen.nn.split import before_last_stage, split_after
+
+
+def trained(module):
+    return {name for name, parameter in module.named_parameters() if parameter.requires_grad}
+
+
+@pytest.mark.parametrize("layer", ["auto", "all", "none"])
+@pytest.mark.parametrize(
+    "name", ["test_resnet", "test_vit", "test_convnext", "test_efficientnet", "test_nfnet", "test_mambaout"]
+)
+def test_trunk_then_head_is_timms_own_network(name, layer):
+    network = timm.create_model(name).eval()
+    trunk, head = split_after(network, before_last_stage(network) if layer == "auto" else layer)
+    image = torch.rand(2, *network.pretrained_cfg["input_size"])
+    torch.testing.assert_close(head(trunk(image)), network.forward_features(image))
+    assert (bool(trained(trunk)), bool(trained(head))) == (layer != "none", layer != "all")
+
+
+@pytest.mark.parametrize("name", ["test_resnet", "test_vit", "test_mambaout", "vgg11_bn"])
+def test_any_layout_of_features_pools_to_the_stated_width(name):
+    with without_pretrained_weights():
+        encoder = create_encoder(name)
+    assert encoder(Inputs(torch.rand(2, 3, 96, 96))).shape == (2, encoder.width)
+
+
+def test_by_default_vgg_trains_its_last_three_convolutions_and_resnet_its_last_stage():
+    with without_pretrained_weights(), torch.device("meta"):
+        vgg, resnet = create_encoder("vgg16_bn.tv_in1k"), create_encoder("resnet18.a1_in1k")
+    assert sum(each.numel() for each in vgg.parameters()) == 14_723_136
+    assert sum(each.numel() for each in vgg.parameters() if each.requires_grad) == 7_079_424 + 3 * 1024
+    assert {name.split(".")[2] for name in trained(resnet)} == {"layer4"}
+
+
+def test_the_trunk_stays_in_evaluation_mode():
+    encoder = create_encoder({"name": "test_resnet", "pretrained": False, "frozen": "layer2"}).train()
+    before = {name: value.clone() for name, value in encoder.state_dict().items()}
+    encoder(Inputs(torch.rand(2, 3, 64, 64)))
+    changed = {name for name, value in encoder.state_dict().items() if not value.equal(before[name])}
+    assert {name.split(".")[0] for name in changed} == {"head"}
+
+
+def test_a_known_trunk_output_serves_only_the_unchanged_image():
+    encoder = create_encoder({"name": "test_resnet", "pretrained": False, "frozen": "layer2"}).eval()
+    image = torch.rand(2, 3, 64, 64)
+    own, darker = encoder(Inputs(image)), encoder(Inputs(image / 2))
+    with encoder.knowing(image, encoder.run_trunk(image).flip(0)):
+        torch.testing.assert_close(encoder(Inputs(image)), own.flip(0))
+        torch.testing.assert_close(encoder(Inputs(image / 2)), darker)
+        torch.testing.assert_close(encoder(Inputs(image.div_(2))), darker)
+
+
+def test_weights_come_from_a_file(tmp_path):
+    source = timm.create_model("test_resnet").state_dict()
+    torch.save(source, tmp_path / "weights.pt")
+    encoder = create_encoder({"name": "test_resnet", "weights": str(tmp_path / "weights.pt")})
+    torch.testing.assert_close(encoder.trunk.network.conv1.state_dict()["0.weight"], source["conv1.0.weight"])
+
+
+@pytest.mark.parametrize(
+    ("layer", "message"), [("layr3", "Did you mean 'layer3'"), ("layer3.0.conv1", "cannot be cut")]
+)
+def test_a_bad_cut_is_refused(layer, message):
+    with pytest.raises(PcgenError, match=message):
+        create_encoder({"name": "test_resnet", "pretrained": False, "frozen": layer})
+
+
+def test_pointnet_ignores_the_order_of_points():
+    encoder, points = create_encoder("pointnet").eval(), torch.rand(2, 40, 3)
+    torch.testing.assert_close(encoder(Inputs(points=points)), encoder(Inputs(points=points.flip(1))))

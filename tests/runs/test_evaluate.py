@@ -1,0 +1,129 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+import pcgen as api
+from pcgen.data.module import ShapeData
+from pcgen.data.settings import DataSettings
+from pcgen.metrics import PROTOCOLS
+from tests.support import CLOUD_MODEL, TINY, modelnet_tree, options, read_csv, shapenet_tree, write
+
+
+@pytest.fixture
+def run(image_run, tmp_path):
+    (tmp_path / "run").mkdir()
+    shutil.copy(image_run / "best.ckpt", tmp_path / "run")
+    return tmp_path / "run"
+
+
+@pytest.fixture
+def card(pcgen):
+    return lambda *arguments: json.loads(pcgen("test", *arguments, "--json", "--trainer.accelerator", "cpu"))
+
+
+def test_scores_are_those_of_predict_against_the_truth(run, card):
+    scores, predictor = card(run), api.load(run, "cpu")
+    shapes = ShapeData(DataSettings(**TINY["data"]), 2048, images=True).evaluation_set("test")
+    rows = read_csv(run / "test/dissertation/shapes.csv")
+    floors = []
+    for row, item in zip(rows, map(shapes.__getitem__, range(len(shapes))), strict=True):
+        truth, others = (
+            torch.from_numpy(item["truth"]),
+            (predictor.predict(item["image"][0]), item["second_sample"]),
+        )
+        squared = [torch.cdist(truth.double(), torch.from_numpy(other).double()).square() for other in others]
+        own, floor = (each.amin(0).mean().item() + each.amin(1).mean().item() for each in squared)
+        assert (row["name"], row["protocol"]) == (shapes.store.names[item["row"]], "dissertation")
+        assert float(row["chamfer_l2"]) == pytest.approx(own, rel=1e-4)
+        floors.append(floor)
+    assert scores["chamfer_l2"] == pytest.approx(np.mean([float(row["chamfer_l2"]) for row in rows]))
+    assert scores["floor"]["chamfer_l2"] == pytest.approx(np.mean(floors), rel=1e-4)
+
+
+def test_scores_repeat_whatever_the_batch_size_and_earlier_ones_are_kept(run, card):
+    first, again, single = card(run), card(run), card(run, "--data.batch_size", 1)
+    assert again["over_shapes"] == first["over_shapes"]
+    assert single["over_shapes"] == pytest.approx(first["over_shapes"], rel=1e-5)
+    card(run, "--protocol", "atlasnet")
+    stored = {path.parent.name: json.loads(path.read_text()) for path in run.glob("test/*/scores.json")}
+    assert set(stored) == {"dissertation", "dissertation-2", "dissertation-3", "atlasnet"}
+    assert stored["dissertation"] == first
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_every_protocol_scores_under_its_own_name(cloud_run, card, protocol):
+    rules = PROTOCOLS[protocol]
+    scores = card(cloud_run, "--protocol", protocol, "--data.categories", "lamp")
+    assert scores["protocol"] == ("pcn@8192" if protocol == "pcn" else protocol)
+    assert all(scores[name] == scores[rules.average][name] >= 0 for name in rules.scales)
+    assert ("floor" in scores) == (rules.points is not None and rules.points <= 4096)
+
+
+def test_own_units_scale_with_the_data_and_a_separate_input_is_used(pcgen, card, tmp_path):
+    data = {
+        "data": {"root": str(modelnet_tree(tmp_path / "ModelNet10", ["chair"], test=1)), "categories": "all"}
+    }
+    pcgen("fit", *options(TINY, CLOUD_MODEL, data), "--run_dir", "run")
+    ball, own, separate = (
+        card("run", "--protocol", name, "--metrics", "chamfer_l2")["chamfer_l2"]
+        for name in ("dissertation", "mvp", "pointflow")
+    )
+    shapes = ShapeData(DataSettings(**data["data"]), 2048, images=False)
+    assert own == pytest.approx(ball * shapes.store.radii[shapes.rows("test")[0]] ** 2, rel=1e-4)
+    assert separate != own
+    assert "surface_points of 4096" in pcgen(
+        "test", "run", "--protocol=pointflow", "--data.surface_points=3000", fails=True
+    )
+
+
+def test_the_table_shows_protocol_scale_floor_and_set_metrics(run, pcgen, card):
+    table = pcgen("test", run, "--metrics", "jsd,nna_chamfer")
+    assert f"{1000 * card(run)['chamfer_l2']:#.4g}" in table
+    assert all(
+        words in table for words in ("Protocol dissertation", "x1000", "floor", "typical", "jsd", "lamp")
+    )
+
+
+def test_a_test_split_never_shrinks_unsaid(run, pcgen, card, tmp_path):
+    root = modelnet_tree(tmp_path / "ModelNet10")
+    write(root / "chair/test/noise.off", "noise")
+    data = ["--data.root", root, "--data.categories", "all"]
+    assert "noise.off" in pcgen("test", run, *data)
+    assert (
+        "Only 1 of the 4"
+        in card(run, *data, "--data.batch_size", 1, "--trainer.limit_test_batches", 1)["notes"][1]
+    )
+
+
+def test_shapes_that_the_run_trained_on_are_refused_as_a_test(pcgen, tmp_path):
+    root = shapenet_tree(tmp_path / "ShapeNet")
+    pcgen("fit", *options(TINY), "--data.root", root, "--data.categories", "chair", "--run_dir", "run")
+    write(root / "all.csv", "modelId,split\n" + "".join(f"01627f{number},test\n" for number in range(5)))
+    assert "trained or validated on" in pcgen("test", "run", fails=True)
+
+
+class Payload:
+    def __reduce__(self):
+        return open, ("ran", "w")
+
+
+def test_bad_checkpoints_say_what_is_wrong_and_run_no_code(run, pcgen, tmp_path):
+    whole = (run / "best.ckpt").read_bytes()
+    contents = torch.load(run / "best.ckpt", weights_only=True)
+    about = contents["pcgen"]
+    uninstalled = {**about["config"], "model": {"name": "os.system"}}
+    changes = {
+        "not a whole pcgen checkpoint": {"payload": Payload()},
+        "newer pcgen": {"pcgen": {**about, "format_version": 2}},
+        "Unknown model 'os.system'": {"pcgen": {**about, "config": uninstalled}},
+    }
+    for message, change in changes.items():
+        torch.save(contents | change, tmp_path / "bad.ckpt")
+        assert message in pcgen("test", "bad.ckpt", fails=True)
+    assert not (tmp_path / "ran").exists()
+    assert "cut.ckpt: not a whole" in pcgen("test", write(tmp_path / "cut.ckpt", whole[:-999]), fails=True)
+    assert "No such file" in pcgen("test", "nowhere", fails=True)
+    assert "not --model" in pcgen("test", run, "--model.primitives", 3, fails=True)
