@@ -1,4 +1,4 @@
-"""L-SHAP and AtlasNet as their papers write them: the code repeated and joined to each point, patch by patch.
+"""Networks as their papers write them: the code repeated and joined to each point, patch by patch.
 
 They copy their weights from pcgen's models, so tests and benchmarks can hold the two to one function.
 """
@@ -57,8 +57,13 @@ class PlainFolding(nn.Module):
         return torch.stack(folded, 1)
 
 
+def plain_pointnet(encoder: nn.Module, points: Tensor) -> Tensor:
+    features = encoder.norm(encoder.last(encoder.mlp(points.flatten(0, 1))))  # (B * N, width)
+    return features.unflatten(0, points.shape[:2]).max(1).values
+
+
 class PlainLShap(nn.Module):
-    """On an image encoder, whose frozen part runs in every step, in torch's default memory layout."""
+    """The whole encoder runs in every step, in torch's default memory layout."""
 
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
@@ -66,9 +71,12 @@ class PlainLShap(nn.Module):
         self.psi = nn.ModuleList(plain_mlp(model.psi, primitive) for primitive in range(model.primitives))
         self.phi = PlainFolding(model.phi)
 
-    def forward(self, image: Tensor, num_points: int) -> Tensor:
+    def forward(self, source: Tensor, num_points: int) -> Tensor:
         encoder = self.encoder
-        code = encoder.head(encoder.trunk((image - encoder.mean) / encoder.std)).mean((2, 3))
+        if encoder.reads == "points":
+            code = plain_pointnet(encoder, source)
+        else:
+            code = encoder.head(encoder.trunk((source - encoder.mean) / encoder.std)).mean((2, 3))
         squares = sample_square(len(self.phi.patches), num_points, self.training, like=code)
         primitives = [psi(own) for psi, own in zip(self.psi, squares.chunk(len(self.psi)), strict=True)]
         return self.phi(code, torch.cat(primitives)).transpose(1, 2).flatten(1, 2)

@@ -20,7 +20,7 @@ from pcgen.data.settings import DataSettings
 from pcgen.data.trunk_cache import TrunkCache
 from pcgen.nn.pretrained import without_pretrained_weights
 from pcgen.runs.memory import keep_freed_memory
-from pcgen.tasks import SingleView
+from pcgen.tasks import SelfReconstruction, SingleView
 
 from .neighbour_peers import peer_chamfer
 from .textbook import PlainLShap
@@ -32,6 +32,7 @@ SETTINGS = {
     "paper": ("vgg16_bn.tv_in1k", 224, (515, 256, 128)),
     "resnet": ("resnet18.a1_in1k", 224, (515, 256, 128)),
     "laptop": ("resnet18.a1_in1k", 128, (128, 128, 64)),
+    "cloud": ("pointnet", 0, (515, 256, 128)),
 }
 
 
@@ -52,8 +53,8 @@ def stepper(loss: Callable[[], Tensor], optimizer: torch.optim.Optimizer) -> Cal
 
 def pcgen_step(model: pcgen.Model, batch: dict[str, Tensor], cached: bool) -> Callable[[], Tensor]:
     """The task's own step. The first call fills the cache, and later ones read it from its file."""
-    task = SingleView(copy.deepcopy(model))
-    if cached:
+    task = (SingleView if "image" in batch else SelfReconstruction)(copy.deepcopy(model))
+    if cached and "image" in batch:
         task.caches = (TrunkCache(task.model.encoder, batch["image"].shape, views=10_000, budget_bytes=1e10),)
     return stepper(lambda: task.training_losses(batch)["loss"], task.configure_optimizers())
 
@@ -62,13 +63,17 @@ def textbook_step(model: pcgen.Model, batch: dict[str, Tensor]) -> Callable[[], 
     plain, truth = PlainLShap(model), batch["truth"]
     chamfer = peer_chamfer if truth.is_cpu else cdist_chamfer
     optimizer = torch.optim.Adam([parameter for parameter in plain.parameters() if parameter.requires_grad])
-    return stepper(lambda: chamfer(plain(as_model_input(batch["image"]), POINTS), truth).mean(), optimizer)
+
+    def loss() -> Tensor:
+        source = as_model_input(batch["image"]) if "image" in batch else truth
+        return chamfer(plain(source, POINTS), truth).mean()
+
+    return stepper(loss, optimizer)
 
 
 def compare(encoder: str, size: int, hidden: tuple[int, ...], device: str) -> dict[str, object]:
-    shapes = ShapeData(DataSettings("procedural:10", image_size=size), POINTS, images=True).evaluation_set(
-        "train"
-    )
+    settings = DataSettings("procedural:10", image_size=max(size, 16))
+    shapes = ShapeData(settings, POINTS, images=size > 0).evaluation_set("train")
     batch = torch.utils.data.default_collate([shapes[index] for index in range(BATCH)])
     batch = {key: value.to(device) for key, value in batch.items()}
     with without_pretrained_weights():  # Their values do not change the time.
@@ -81,9 +86,9 @@ def compare(encoder: str, size: int, hidden: tuple[int, ...], device: str) -> di
     losses = [seeded(step) for step in steps.values()]
     for loss in losses[1:]:
         torch.testing.assert_close(loss, losses[0], rtol=0.02, atol=0)
-    seconds = median_seconds(steps, rounds=3 if device == "cpu" and size > 128 else 9)
+    seconds = median_seconds(steps, rounds=5 if device == "cpu" else 15)
     return {
-        "Encoder": f"{encoder}, {size} px",
+        "Encoder": f"{encoder}, {size} px" if size else encoder,
         "Widths": "-".join(map(str, hidden)),
         **{f"{name} (ms)": f"{1000 * each:,.1f}" for name, each in seconds.items()},
         "Ratio": f"{seconds['textbook'] / seconds['cached']:.1f}",

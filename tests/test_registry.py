@@ -8,20 +8,18 @@ import pcgen as api
 from tests.support import ROOT, TINY, options
 
 
-def python(code):
-    return subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.strip()
+def modules_after(code):
+    command = [sys.executable, "-c", f"{code}; import sys; print(); print(*sys.modules)"]
+    return subprocess.check_output(command, text=True).splitlines()[-1].split()
 
 
 def test_listing_and_help_import_no_torch():
-    code = "import pcgen, pcgen.cli.main as m, sys; pcgen.list_models(); m.main([]); print('torch' in sys.modules)"
-    assert python(code).endswith("False")
+    code = "import pcgen, pcgen.cli.main as cli; pcgen.list_models(); cli.main([])"
+    assert "torch" not in modules_after(code)
 
 
 def test_only_the_model_asked_for_is_imported():
-    code = "import pcgen, sys; pcgen.create_model('atlasnet', encoder='pointnet', hidden=[4]); print(*sys.modules)"
-    imported = python(code).split()
+    imported = modules_after("import pcgen; pcgen.create_model('atlasnet', encoder='pointnet', hidden=[4])")
     assert "pcgen_plugins.atlasnet" in imported
     assert "pcgen_plugins.lshap" not in imported
     assert "timm" not in imported

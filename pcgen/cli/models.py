@@ -22,9 +22,8 @@ def run(parser: ArgumentParser, options: list[str]) -> None:
     if model:
         print(f"\n{inspect.getdoc(model)}\n\nDefaults:")
         for parameter in inspect.signature(model).parameters.values():
-            print(
-                f"    {parameter.name}: {'required' if parameter.default is parameter.empty else parameter.default}"
-            )
+            default = "required" if parameter.default is parameter.empty else parameter.default
+            print(f"    {parameter.name}: {default}")
 
 
 def _describe(name: str) -> dict[str, Any]:

@@ -22,5 +22,7 @@ def run(parser: ArgumentParser, options: list[str]) -> None:
         print(as_json(card))
     elif card:
         example = min(Path(card["folder"], "inputs").iterdir())
-        command = shlex.join(["pcgen", "predict", args.run, str(example), "--output", f"{example.stem}.ply"])
+        command = shlex.join(
+            ["pcgen", "predict", args.run, str(example), "--output", f"{example.stem}_predicted.ply"]
+        )
         print(f"{as_table(card)}\n\nScores and pictures: {card['folder']}\nNext: {command}")

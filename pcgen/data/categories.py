@@ -76,7 +76,7 @@ def choose_categories(wanted: str | Sequence[str], present: Collection[str], sou
     missing = [name for name in names if name not in map(str.lower, present)]
     if missing or not names:
         raise PcgenError(
-            f"{source} has no {', '.join(missing) or 'unnamed class'}. It has: {', '.join(sorted(present))}.\n"
+            f"{source} has no {', '.join(missing) or 'such class'}. It has: {', '.join(sorted(present))}.\n"
             "Choose among these with --data.categories A,B, or take what is there with --data.categories all."
         )
     return sorted(name for name in present if name.lower() in names)

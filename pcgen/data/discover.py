@@ -64,7 +64,7 @@ def find_shapes(source: str, scratch: Path) -> tuple[list[Shape], str]:
 
 
 def _without_copies(shapes: list[Shape]) -> list[Shape]:
-    """People keep a zip beside what they unpacked from it. Two different files for one shape are ambiguous."""
+    """People keep a zip beside what they unpacked. Two different files for one shape are ambiguous."""
     kept: dict[tuple[str, str, str], Shape] = {}
     for shape in shapes:
         first = kept.setdefault((shape.category, shape.name, shape.split or ""), shape)

@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader, Sampler
 
 from pcgen.data.categories import choose_categories
 from pcgen.data.dataset import EvaluationSet, Item, TrainingSet
-from pcgen.data.prepare import open_or_prepare
+from pcgen.data.prepare import SURFACE_POINTS, open_or_prepare
 from pcgen.data.settings import DataSettings
 from pcgen.errors import PcgenError
 
@@ -46,9 +46,10 @@ class ShapeData(LightningDataModule):
         super().__init__()
         self.settings, self.images, self.seed = settings, images, seed
         image_size = settings.image_size if images else 0
-        self.store = store = open_or_prepare(
-            settings.root, settings.categories, image_size, settings.surface_points
-        )
+        kept = settings.surface_points or max(
+            SURFACE_POINTS, 2 * (points or 0)
+        )  # Truth, and the floor's sample
+        self.store = store = open_or_prepare(settings.root, settings.categories, image_size, kept)
         self.categories = choose_categories(settings.categories, set(store.categories), settings.root)
         self.points = min(points or store.surface_points, store.surface_points)
         if images and not store.image_size:

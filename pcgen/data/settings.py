@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pcgen.data.prepare import IMAGE_SIZE, SURFACE_POINTS
+from pcgen.data.prepare import IMAGE_SIZE
 from pcgen.errors import PcgenError
 
 
@@ -19,7 +19,8 @@ class DataSettings:
         image_size: Side of the model's pictures, in pixels.
         background: What lies behind the object.
         truth: How true clouds are drawn from the surface: uniformly, or by farthest-point sampling.
-        surface_points: Points kept per shape when raw data is prepared.
+        surface_points: Points kept per shape when raw data is prepared. By default 8,192, or twice the
+            protocol's count if that is more.
         rotation: In training, turn each cloud about the up axis by up to this many degrees.
         jitter: In training, move each point by Gaussian noise, cut off at this distance per axis.
         cache_gb: Disk space for the outputs of frozen image encoders, over all runs; 0 turns it off.
@@ -32,7 +33,7 @@ class DataSettings:
     image_size: int = IMAGE_SIZE
     background: Literal["white", "black"] = "white"
     truth: Literal["uniform", "farthest"] = "uniform"
-    surface_points: int = SURFACE_POINTS
+    surface_points: int | None = None
     rotation: float = 0.0
     jitter: float = 0.0
     cache_gb: float = 10.0

@@ -53,7 +53,7 @@ class CloudMetrics(Metric):
     def update(
         self, output: Tensor, truth: Tensor, labels: Tensor | None = None, ids: Tensor | None = None
     ) -> None:
-        """Add a batch. Shapes with the same non-negative id count once, so padding for DDP changes nothing."""
+        """Add a batch. Shapes with the same id (0 or more) count once, so padding for DDP changes nothing."""
         scores = score_pairs(output, truth, self.pair_names, self.threshold).values()
         zeros = torch.zeros(len(output), dtype=torch.long, device=output.device)
         self.scores.append(torch.stack(list(scores), 1) if scores else output.new_empty(len(output), 0))

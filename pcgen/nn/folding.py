@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from pcgen.model import Output
+from pcgen.nn.norm import mean_and_scale
 
 
 def _uniform(*shape: int, fan_in: int) -> nn.Parameter:
@@ -67,20 +68,14 @@ class Folding(nn.Module):
 
     def _normalise(self, per_shape: Tensor, per_point: Tensor) -> tuple[Tensor, Tensor]:
         """Batch norm of the sum, done on its two parts: over all pairs, their means and variances add."""
-        norm, dtype = self.norm, per_shape.dtype
-        mean, variance = norm.running_mean, norm.running_var
-        assert mean is not None and variance is not None and norm.momentum is not None
-        per_shape, per_point = per_shape.to(mean.dtype), per_point.to(mean.dtype)
-        if self.training:
-            running_mean, running_variance = mean, variance
-            mean = per_shape.mean(1) + per_point.mean(1)
-            variance = per_shape.var(1, correction=0) + per_point.var(1, correction=0)
-            pairs = per_shape.shape[1] * per_point.shape[1]
-            running_mean.lerp_(mean.detach(), norm.momentum)
-            running_variance.lerp_(variance.detach() * pairs / max(pairs - 1, 1), norm.momentum)
-        scale = (norm.weight * (variance + norm.eps).rsqrt())[:, None]
-        per_shape = (per_shape - mean[:, None]) * scale + norm.bias[:, None]
-        return per_shape.to(dtype), (per_point * scale).to(dtype)
+        shapes, points = per_shape.to(self.bias.dtype), per_point.to(self.bias.dtype)  # Even under autocast
+
+        def moments() -> tuple[Tensor, Tensor]:
+            return shapes.mean(1) + points.mean(1), shapes.var(1, correction=0) + points.var(1, correction=0)
+
+        mean, scale = mean_and_scale(self.norm, moments, shapes.shape[1] * points.shape[1])
+        shapes = (shapes - mean[:, None]) * scale[:, None] + self.norm.bias[:, None]
+        return shapes.to(per_shape.dtype), (points * scale[:, None]).to(per_shape.dtype)
 
 
 def join_patches(patches: Tensor, num_points: int, code: Tensor) -> Output:

@@ -66,7 +66,8 @@ class Recorder(Callback):
         line = f"Epoch {row['epoch']}, {row['seconds']:.0f} s: loss {loss:#.4g}"
         if "val/chamfer_l2" in row:
             scale = task.protocol.scales.get("chamfer_l2", 1)
-            line += f", validation chamfer_l2 x{scale:g} {row['val/chamfer_l2'] * scale:#.4g} ({task.protocol.name})"
+            score = row["val/chamfer_l2"] * scale
+            line += f", validation chamfer_l2 x{scale:g} {score:#.4g} ({task.protocol.name})"
         if trainer.is_global_zero:
             log.info("%s", line)
 

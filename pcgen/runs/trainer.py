@@ -14,7 +14,7 @@ _FIXED: dict[str, Any] = {
     "enable_checkpointing": False,
     "enable_model_summary": False,
     "use_distributed_sampler": False,  # The loaders shard themselves.
-    "inference_mode": False,  # Its tensors keep no version, by which a changed image is told from a cached one.
+    "inference_mode": False,  # Its tensors keep no version, which the trunk cache needs to spot edits.
 }
 _LEFT_OUT = {
     "callbacks",
@@ -43,6 +43,9 @@ def add_trainer_options(parser: ArgumentParser) -> None:
 
 def create_trainer(options: dict[str, Any], callbacks: Sequence[Callback] = ()) -> Trainer:
     try:
-        return Trainer(**options, **_FIXED, callbacks=list(callbacks))
+        trainer = Trainer(**options, **_FIXED, callbacks=list(callbacks))
     except (MisconfigurationException, ValueError) as error:
         raise PcgenError(f"Bad trainer option: {first_line(error)}") from None
+    if trainer.precision in ("16-true", "bf16-true"):
+        raise PcgenError(f"{trainer.precision} would round the true clouds too. Use 16-mixed or bf16-mixed.")
+    return trainer

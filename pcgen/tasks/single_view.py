@@ -33,7 +33,8 @@ class SingleView(Task):
             part for part in self.modules() if isinstance(part, ImageEncoder) and part.frozen != "none"
         ]
         if encoders and settings.cache_gb:
-            key = (store.fingerprint, settings.image_size, settings.background, self.trainer.precision)
+            arithmetic = (self.trainer.precision, self.device.type)
+            key = (store.fingerprint, settings.image_size, settings.background, arithmetic)
             budget = settings.cache_gb * 1e9 / len(encoders)
             self.caches = tuple(TrunkCache(encoder, key, len(store) * VIEWS, budget) for encoder in encoders)
 

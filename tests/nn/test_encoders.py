@@ -1,7 +1,10 @@
+import copy
+
 import pytest
 import timm
 import torch
 
+from benchmarks.textbook import plain_pointnet
 from pcgen import Inputs, PcgenError
 from pcgen.nn import create_encoder
 from pcgen.nn.pretrained import without_pretrained_weights
@@ -72,6 +75,17 @@ def test_a_bad_cut_is_refused(layer, message):
         create_encoder({"name": "test_resnet", "pretrained": False, "frozen": layer})
 
 
-def test_pointnet_ignores_the_order_of_points():
-    encoder, points = create_encoder("pointnet").eval(), torch.rand(2, 40, 3)
-    torch.testing.assert_close(encoder(Inputs(points=points)), encoder(Inputs(points=points.flip(1))))
+def test_pointnet_equals_the_plain_form_in_outputs_gradients_and_statistics():
+    torch.manual_seed(0)
+    ours = create_encoder({"name": "pointnet", "width": 24}).double()
+    ours.norm.weight.data.normal_()  # A negative scale turns the maximum into a minimum.
+    plain = copy.deepcopy(ours)
+    for training in (True, True, False):
+        points, cotangent = torch.randn(3, 40, 3).double(), torch.randn(3, 24).double()
+        codes = ours.train(training)(Inputs(points=points)), plain_pointnet(plain.train(training), points)
+        torch.testing.assert_close(*codes)
+        pairs = zip(codes, (ours, plain), strict=True)
+        torch.testing.assert_close(
+            *(torch.autograd.grad(code, net.parameters(), cotangent) for code, net in pairs)
+        )
+        torch.testing.assert_close(ours.norm.running_var, plain.norm.running_var)

@@ -41,7 +41,8 @@ def test_an_encoder_is_a_name_or_a_section(resolved):
 
 
 def test_values_mean_what_people_wrote(resolved, tmp_path):
-    saved = "\ufeffdata:\r\n  categories: [03001627, 02691156]\r\n  num_workers:\r\ntrainer: {max_time: 00:00:10:00}\r\n"
+    saved = "\ufeffdata:\r\n  categories: [03001627, 02691156]\r\n  num_workers:\r\n"
+    saved += "optimizer:\r\ntrainer: {max_time: 00:00:10:00}\r\n"
     config = resolved(QUICKSTART, "--config", write(tmp_path / "windows.yaml", saved))
     assert config["data"]["categories"] == ["03001627", "02691156"]
     assert (config["data"]["num_workers"], config["trainer"]["max_time"]) == (None, "00:00:10:00")
@@ -77,6 +78,7 @@ def test_help_shows_the_chosen_models_options(pcgen):
         ("--optimizer.lr", -1, "optimizer"),
         ("--model.encoder", "pointnet", "supplies 'image', but the model reads 'points'"),
         ("--trainer.accelerator", "abacus", "abacus"),
+        ("--trainer.precision", "bf16-true", "bf16-mixed"),
         ("--trainer.max_time", "soon", "max_time"),
         ("--trainer.strategy", "{class_path: os.system}", "imports nothing"),
         ("--config", "gone.yaml", "gone.yaml: No such file"),

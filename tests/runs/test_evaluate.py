@@ -57,9 +57,16 @@ def test_scores_repeat_whatever_the_batch_size_and_earlier_ones_are_kept(run, ca
 def test_every_protocol_scores_under_its_own_name(cloud_run, card, protocol):
     rules = PROTOCOLS[protocol]
     scores = card(cloud_run, "--protocol", protocol, "--data.categories", "lamp")
-    assert scores["protocol"] == ("pcn@8192" if protocol == "pcn" else protocol)
+    assert scores["protocol"] == protocol
     assert all(scores[name] == scores[rules.average][name] >= 0 for name in rules.scales)
-    assert ("floor" in scores) == (rules.points is not None and rules.points <= 4096)
+    assert ("floor" in scores) == (rules.points is not None)
+
+
+def test_a_store_with_too_few_points_is_scored_under_another_name_with_no_floor(cloud_run, pcgen, card):
+    pcgen("prepare", "procedural:8", "store.h5", "--image_size", 0, "--surface_points", 1000)
+    scores = card(cloud_run, "--data.root", "store.h5")
+    assert (scores["protocol"], scores["conventions"]["points"]) == ("dissertation@1000", 1000)
+    assert "floor" not in scores
 
 
 def test_own_units_scale_with_the_data_and_a_separate_input_is_used(pcgen, card, tmp_path):

@@ -17,7 +17,7 @@ class ShapeNetCore(Layout):
     title = "ShapeNet"
     pattern = "<synset>/<model>/model.obj or <synset>/<model>/models/model_normalized.obj"
     obtain = (
-        "ShapeNet needs an account: accept its terms at https://huggingface.co/datasets/ShapeNet/ShapeNetCore "
+        "With an account, accept the terms at https://huggingface.co/datasets/ShapeNet/ShapeNetCore "
         "and download one zip per class (see also https://shapenet.org)."
     )
     suffixes: ClassVar = {".obj", ".csv"}
