@@ -47,7 +47,7 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
 
     columns = list(dict.fromkeys(column for row in rows for column in row))
     text = io.StringIO()
-    table = [columns, *([row.get(column, "") for column in columns] for row in rows)]
+    table: list[Sequence[object]] = [columns, *([row.get(column, "") for column in columns] for row in rows)]
     csv.writer(text, lineterminator="\n").writerows(map(inert, line) for line in table)
     write_text(path, text.getvalue())
 

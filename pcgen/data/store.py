@@ -84,11 +84,8 @@ def write_store(
             row = len(small["name"])
             for key, column in small.items():
                 column.append(getattr(record, key))
-            for dataset, chunks in (
-                (points, [record.points]),
-                (normals, [record.normals]),
-                (views, record.views),
-            ):
+            large = [record.points.tobytes()], [record.normals.tobytes()], record.views
+            for dataset, chunks in zip((points, normals, views), large, strict=True):
                 for index, chunk in enumerate(chunks):
                     assert dataset is not None
                     dataset.resize(row + 1, axis=0)

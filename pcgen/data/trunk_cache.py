@@ -1,5 +1,6 @@
 """Keeps a frozen trunk's output on disk, so that it runs once per view, not once per epoch or per run."""
 
+import io
 import logging
 import os
 from pathlib import Path
@@ -26,7 +27,10 @@ class TrunkCache:
         tensors = [encoder.mean, encoder.std, *encoder.trunk.state_dict().values()]
         weights = (tensor.cpu().numpy().tobytes() for tensor in tensors)
         self.path = cache_folder("trunks") / digest(images_key, views, encoder.name, encoder.frozen, *weights)
-        self.shape: torch.Size | None = None
+        self.shape: torch.Size | None = None  # Of one output; the file is opened once it is known.
+        self.file: io.FileIO
+        self.present = np.zeros(views, np.bool_)
+        self.uncommitted = False
 
     def outputs(self, views: list[int], images: Tensor) -> Tensor:
         """`encoder.run_trunk(images)`, rounded to float16 whether or not it was cached."""
@@ -65,7 +69,7 @@ class TrunkCache:
         return self.encoder.run_trunk(images)
 
     def _open(self, shape: torch.Size) -> None:
-        self.shape, self.row_bytes, self.uncommitted = shape, 2 * shape.numel(), False
+        self.shape, self.row_bytes = shape, 2 * shape.numel()
         self.capacity = int(min(self.views, max(self.budget_bytes - self.views, 0) // self.row_bytes))
         if self.capacity < self.views:
             log.warning(

@@ -45,7 +45,7 @@ class ImageEncoder(Encoder):
         self.name, self.frozen, self.width = name, frozen, network.num_features
         self.trunk, self.head = split_after(network, frozen)
         self.trunk.requires_grad_(False).eval()
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
         # As buffers, the statistics travel with the checkpoint.
         config = network.pretrained_cfg

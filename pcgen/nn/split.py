@@ -1,5 +1,6 @@
 """Cuts a timm network in two, so that its frozen part can run, and be cached, on its own."""
 
+from timm.models import get_notrace_functions
 from torch import Tensor, fx, nn
 
 from pcgen.errors import PcgenError, unknown
@@ -20,7 +21,7 @@ class _ShallowTracer(fx.Tracer):
     """Looks inside only the modules that hold the cut, so that no other layer has to be traceable."""
 
     def __init__(self, cut: str) -> None:
-        super().__init__()
+        super().__init__(autowrap_functions=tuple(get_notrace_functions()))
         self.cut = cut
 
     def is_leaf_module(self, module: nn.Module, name: str) -> bool:

@@ -52,7 +52,7 @@ def parse_options(options: Sequence[str]) -> list[Config]:
             layers.append(read_config(text))
             continue
         with reading(option, "value"):
-            value = _parse(text) if text.startswith(("[", "{")) else text
+            value: Any = _parse(text) if text.startswith(("[", "{")) else text
         for key in reversed(option[2:].split(".")):
             value = {key: value}
         layers.append(value)

@@ -38,7 +38,7 @@ def score(
     for name, (ours, theirs) in tqdm(pairs.items(), "Scoring", unit="pair", disable=None, delay=2):
         clouds = _clouds(ours, theirs, rules)
         try:
-            scores.update(*clouds, torch.tensor([categories.index(_category(name))]))
+            scores.update(clouds[0], clouds[1], torch.tensor([categories.index(_category(name))]))
         except ValueError as error:
             raise PcgenError(f"{ours} against {theirs}: {error}. A --protocol draws equal counts.") from None
     if scores.set_names and len({cloud.shape for cloud in scores.outputs + scores.truths}) > 1:

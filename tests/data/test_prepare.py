@@ -70,7 +70,7 @@ def test_every_packaging_gives_the_same_store(tmp_path, tree):
     write(mesh.with_name(f"._{mesh.name}"), "a resource fork")
     write(root / "__MACOSX" / mesh.relative_to(root), "a resource fork")
     sources = [shutil.make_archive(tmp_path / "all", kind, root.parent, "Data") for kind in ("zip", "xztar")]
-    for folder in filter(lambda path: path.is_dir(), list(root.iterdir())):
+    for folder in (path for path in root.iterdir() if path.is_dir() and path.name != "__MACOSX"):
         shutil.make_archive(tmp_path / "zips" / folder.name, "zip", root, folder.name)
         shutil.make_archive(tmp_path / "bare_zips" / folder.name, "zip", folder)
     shutil.copy(sources[0], root.parent)  # The zip beside what was unpacked from it

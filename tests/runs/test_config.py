@@ -79,7 +79,7 @@ def test_help_shows_the_chosen_models_options(pcgen):
         ("--model.encoder", "pointnet", "supplies 'image', but the model reads 'points'"),
         ("--trainer.accelerator", "abacus", "abacus"),
         ("--trainer.precision", "bf16-true", "bf16-mixed"),
-        ("--trainer.max_time", "soon", "max_time"),
+        ("--trainer.max_time", "soon", "DD:HH:MM:SS"),
         ("--trainer.strategy", "{class_path: os.system}", "imports nothing"),
         ("--config", "gone.yaml", "gone.yaml: No such file"),
     ],

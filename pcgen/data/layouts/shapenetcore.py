@@ -23,7 +23,7 @@ class ShapeNetCore(Layout):
     suffixes: ClassVar = {".obj", ".csv"}
 
     def find(self, files: list[File]) -> Iterator[Shape]:
-        models = [(file, *match.groups()) for file in files if (match := _MODEL.search(str(file.path)))]
+        models = [(file, match[1], match[2]) for file in files if (match := _MODEL.search(str(file.path)))]
         official = _official_split(files) if models else {}
         for file, synset, model in models:
             # A model that the official list leaves out must not join its test split.
