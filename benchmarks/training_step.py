@@ -55,6 +55,7 @@ def pcgen_step(model: pcgen.Model, batch: dict[str, Tensor], cached: bool) -> Ca
     """The task's own step. The first call fills the cache, and later ones read it from its file."""
     task = (SingleView if "image" in batch else SelfReconstruction)(copy.deepcopy(model))
     if cached and "image" in batch:
+        task.slots = {row: slot for slot, row in enumerate(batch["row"].tolist())}
         task.caches = (TrunkCache(task.model.encoder, batch["image"].shape, views=10_000, budget_bytes=1e10),)
     return stepper(lambda: task.training_losses(batch)["loss"], task.configure_optimizers())
 

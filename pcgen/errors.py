@@ -1,7 +1,7 @@
 """Errors that a user can act on."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -14,8 +14,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> PcgenError:
     choices = sorted(known)
     if nearest := difflib.get_close_matches(name.lower(), choices, n=1):
         return PcgenError(f"Unknown {kind} '{name}'. Did you mean '{nearest[0]}'?")
-    listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
-    return PcgenError(f"Unknown {kind} '{name}'. Choose from: {listed or '(none)'}.")
+    return PcgenError(f"Unknown {kind} '{name}'. Choose from: {some_of(choices, 20) or '(none)'}.")
 
 
 @contextmanager
@@ -35,3 +34,7 @@ def reading(name: object, what: str) -> Iterator[None]:
 
 def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0][:200] or type(error).__name__
+
+
+def some_of(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")

@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from pcgen.errors import PcgenError
-from pcgen.io import IMAGE_SUFFIXES, SHAPE_SUFFIXES, write_ply
+from pcgen.io.points import made_by_pcgen, write_ply
 from pcgen.runs.predict import load
 
 
@@ -24,8 +24,8 @@ def run(parser: ArgumentParser, options: list[str]) -> None:
 
 
 def _targets(inputs: list[Path], output: Path) -> dict[Path, Path]:
-    """The input for each file to write. No input is overwritten, and no result replaces another."""
-    is_file = output.suffix.lower() in (*SHAPE_SUFFIXES, *IMAGE_SUFFIXES, ".pcd") and not output.is_dir()
+    """The input for each file to write. Only the results of earlier commands may be replaced."""
+    is_file = output.suffix[1:].isalpha() and not output.is_dir()
     if is_file and (output.suffix.lower() != ".ply" or len(inputs) > 1):
         raise PcgenError(f"{output}: --output is a .ply file for one input, or a folder for any number.")
     sources = {path.resolve() for path in inputs}
@@ -34,6 +34,8 @@ def _targets(inputs: list[Path], output: Path) -> dict[Path, Path]:
         target = output if is_file else output / f"{source.stem}.ply"
         if target.resolve() in sources:
             raise PcgenError(f"{target} is an input, and would be overwritten. Choose another --output.")
+        if target.exists() and target.stat().st_size and not made_by_pcgen(target):
+            raise PcgenError(f"{target} is not pcgen's, and would be overwritten. Choose another --output.")
         if targets.setdefault(target, source) != source:
             raise PcgenError(f"{targets[target]} and {source} would both be saved as {target}. Rename one.")
     return targets

@@ -1,5 +1,6 @@
+import re
 import shlex
-from argparse import ArgumentParser
+from argparse import SUPPRESS, ArgumentParser
 from pathlib import Path
 
 from pcgen.cli.process import progress_default, running_lightning
@@ -12,11 +13,14 @@ from pcgen.runs.layers import parse_options
 def run(parser: ArgumentParser, options: list[str]) -> None:
     parser.add_argument("run", help="A run folder, meaning its best checkpoint, or a checkpoint file.")
     add_scoring_options(parser, "the run's own")
-    parser.epilog = "After RUN, --data.OPTION VALUE and --trainer.OPTION VALUE work as for `pcgen fit`."
-    args, rest = parser.parse_known_args(options)
+    parser.epilog = "--data.OPTION VALUE and --trainer.OPTION VALUE work as for `pcgen fit`."
+    for dotted in {option.partition("=")[0] for option in options if re.match(r"--\w+\.", option)}:
+        parser.add_argument(dotted, help=SUPPRESS)  # So that its value is not taken for RUN.
+    args = parser.parse_args(options)
+    overrides = parse_options([f"--{name}={value}" for name, value in vars(args).items() if "." in name])
     with running_lightning():
         card = evaluate(
-            args.run, progress_default(), *parse_options(rest), protocol=args.protocol, metrics=args.metrics
+            args.run, progress_default(), *overrides, protocol=args.protocol, metrics=args.metrics
         )
     if card and args.json:
         print(as_json(card))

@@ -33,7 +33,7 @@ def locate(source: str) -> str:
     lines = [
         f"There is no data at {source}.",
         *hints,
-        f"Put the data set, zipped or not, in the folder {source}, or pass --data.root PATH.",
+        f"Put the data set, unpacked or as zips, in the folder {source}, or pass --data.root PATH.",
         "Meanwhile, this needs no download: pcgen fit --config experiments/quickstart.yaml",
     ]
     raise PcgenError("\n".join(lines))

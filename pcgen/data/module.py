@@ -1,7 +1,7 @@
 """A store's splits as loaders."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import joblib
 import numpy as np
@@ -51,6 +51,7 @@ class ShapeData(LightningDataModule):
         )  # Truth, and the floor's sample
         self.store = store = open_or_prepare(settings.root, settings.categories, image_size, kept)
         self.categories = choose_categories(settings.categories, set(store.categories), settings.root)
+        self.left_out: set[int] = set()
         self.points = min(points or store.surface_points, store.surface_points)
         if images and not store.image_size:
             raise PcgenError(
@@ -66,8 +67,14 @@ class ShapeData(LightningDataModule):
         return [
             row
             for row, (part, category) in enumerate(members)
-            if part == split and category in self.categories
+            if part == split and category in self.categories and row not in self.left_out
         ]
+
+    def leave_out(self, split: str, identities: Collection[str]) -> list[str]:
+        """Drop from `split` every shape whose mesh is one of these, and give their names."""
+        rows = [row for row in self.rows(split) if self.store.identities[row] in identities]
+        self.left_out.update(rows)
+        return [self.store.names[row] for row in rows]
 
     def require(self, split: str) -> None:
         if not self.rows(split):

@@ -104,7 +104,7 @@ def _record(shape: Shape, up: str, image_size: int, surface_points: int) -> Reco
             views = list(ops.rasterise(vertices, mesh.faces, cameras(), image_size)) if image_size else []
     except PcgenError as error:
         return Skipped(shape.category, shape.split, str(error))
-    identity = digest(shape.name, source.vertices.tobytes(), source.faces.tobytes())
+    identity = digest(source.vertices.tobytes(), source.faces.tobytes())
     points, normals = ((points - centre) / radius).astype(np.float32), normals.astype(np.float16)
     packed = [pack_view(view) for view in views]
     return Record(shape.name, shape.category, shape.split, identity, centre, radius, points, normals, packed)

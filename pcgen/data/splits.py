@@ -16,10 +16,12 @@ def complete_splits(shapes: list[Shape]) -> list[Shape]:
         by_category[shape.category].append(shape)
     result = []
     for members in by_category.values():
-        test = _pick([shape for shape in members if shape.split is None], "test", TEST_SHARE)
+        test = _pick([shape for shape in members if shape.split is None], "test", TEST_SHARE, spare=2)
         members = [replace(s, split=s.split or ("test" if s.name in test else "train")) for s in members]
         if not any(shape.split == "val" for shape in members):
-            val = _pick([shape for shape in members if shape.split == "train"], "val", VALIDATION_SHARE)
+            val = _pick(
+                [shape for shape in members if shape.split == "train"], "val", VALIDATION_SHARE, spare=1
+            )
             members = [
                 replace(s, split="val") if s.split == "train" and s.name in val else s for s in members
             ]
@@ -27,10 +29,7 @@ def complete_splits(shapes: list[Shape]) -> list[Shape]:
     return result
 
 
-def _pick(shapes: list[Shape], purpose: str, share: float) -> set[str]:
-    """The names that hash below `share`, or else the lowest. More shapes never add an old name to these."""
-    draws = {shape.name: int(digest(purpose, shape.name), 16) / 16**16 for shape in shapes}
-    if len(draws) < 2:
-        return set()
-    picked = {name for name, draw in draws.items() if draw < share} or {min(draws, key=draws.__getitem__)}
-    return picked - {max(draws, key=draws.__getitem__)}  # One is always left to train on.
+def _pick(shapes: list[Shape], purpose: str, share: float, spare: int) -> set[str]:
+    """The names that hash below `share`, or else the lowest, but always leaving `spare` of them."""
+    draws = sorted((int(digest(purpose, shape.name), 16) / 16**16, shape.name) for shape in shapes)
+    return {name for rank, (draw, name) in enumerate(draws[:-spare]) if draw < share or rank == 0}

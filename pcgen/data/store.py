@@ -26,7 +26,7 @@ class Record:
     name: str
     category: str
     split: str
-    identity: str  # A digest of the name and the mesh, whatever the settings
+    identity: str  # A digest of the mesh, whatever its name and the settings
     centre: np.ndarray  # (3,); `points * radius + centre` is in the source's units
     radius: float
     points: np.ndarray  # (M, 3) float32
@@ -95,7 +95,7 @@ def write_store(
             raise PcgenError(f"No shape could be read. The first: {skipped[0].reason}")
         file.update(small)
         file["skipped"] = json.dumps(skipped)
-        fingerprint = digest(checksum, small["identity"], small["category"], small["split"])
+        fingerprint = digest(checksum, small["name"], small["identity"], small["category"], small["split"])
         file.attrs.update({_VERSION_KEY: FORMAT_VERSION, "up": up, "fingerprint": fingerprint})
 
 

@@ -73,7 +73,7 @@ class TrunkCache:
         self.capacity = int(min(self.views, max(self.budget_bytes - self.views, 0) // self.row_bytes))
         if self.capacity < self.views:
             log.warning(
-                "data.cache_gb holds the frozen encoder's output for %d%% of the views; all need %.1f GB.",
+                "data.cache_gb holds the frozen encoder's output for %d%% of the views; all need %.3g GB.",
                 100 * self.capacity // self.views,
                 self._offset(self.views) / 1e9,
             )

@@ -30,7 +30,7 @@ def parse_mesh(data: bytes, suffix: str) -> Mesh:
 
     data = data.removeprefix(codecs.BOM_UTF8)
     if suffix == ".off" and b"#" in data:  # Comment lines must not count as rows.
-        data = re.sub(rb"#.*", b"", data)
+        data = re.sub(rb"#[^\r\n]*", b"", data)
     _check_whole(data, suffix)
     scene = trimesh.load_scene(io.BytesIO(data), suffix[1:], process=False, skip_materials=True)
     vertices, faces, count = [], [], 0
@@ -52,7 +52,7 @@ def parse_mesh(data: bytes, suffix: str) -> Mesh:
 
 def _check_whole(data: bytes, suffix: str) -> None:
     """trimesh reads a truncated text file as a smaller shape, so hold it to its header's counts."""
-    if suffix == ".off" and (header := re.match(rb"\s*C?OFF\s*(\d+)\s+(\d+).*", data)):
+    if suffix == ".off" and (header := re.match(rb"\s*C?OFF\s*(\d+)\s+(\d+)[^\r\n]*", data)):
         counts, body = list(header.groups()), data[header.end() :]
         ends_in_face = int(counts[1]) > 0
     elif suffix == ".ply" and re.search(rb"format\s+ascii", data[:100]):
@@ -61,9 +61,8 @@ def _check_whole(data: bytes, suffix: str) -> None:
         ends_in_face = bool(re.search(rb"element face [1-9]\d*\s+property list [\w ]+\s*$", declarations))
     else:
         return
-    body = body.strip()
-    promised, found = sum(map(int, counts)), body.count(b"\n") + bool(body)
-    last = body.rpartition(b"\n")[2].split()
+    rows = body.strip().splitlines()
+    promised, found, last = sum(map(int, counts)), len(rows), rows[-1].split() if rows else []
     if found == promised and ends_in_face and len(last) <= int(last[0]):
         found -= 1
     if found < promised:

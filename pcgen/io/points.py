@@ -10,6 +10,7 @@ from pcgen.io.meshes import MESH_SUFFIXES, Mesh, check_file_size, parse_mesh
 from pcgen.io.text import TEXT_SUFFIXES, parse_text
 
 SHAPE_SUFFIXES = (*MESH_SUFFIXES, *TEXT_SUFFIXES, ".npy")
+_PLY_START = "ply\nformat binary_little_endian 1.0\ncomment made by pcgen"
 
 
 def read_shape(path: str | Path) -> Mesh:
@@ -52,7 +53,12 @@ def check_finite(points: np.ndarray) -> None:
 def write_ply(path: str | Path, points: np.ndarray) -> None:
     """Binary PLY that keeps float64 points in float64, which trimesh's writer does not."""
     kind, dtype = ("double", "<f8") if points.dtype == np.float64 else ("float", "<f4")
-    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(points)}"]
+    header = [_PLY_START, f"element vertex {len(points)}"]
     header += [*(f"property {kind} {axis}" for axis in "xyz"), "end_header\n"]
     with atomic_write(Path(path)) as temporary:
         temporary.write_bytes("\n".join(header).encode() + points.astype(dtype).tobytes())
+
+
+def made_by_pcgen(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_PLY_START)) == _PLY_START.encode()

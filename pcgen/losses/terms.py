@@ -11,4 +11,5 @@ def chamfer(output: Output, target: Tensor) -> Tensor:
 
 
 def emd(output: Output, target: Tensor) -> Tensor:
-    return ops.earth_movers_distance(output.points, target).mean()
+    count = min(output.points.shape[1], target.shape[1])  # Any first part of the truth is a fair sample.
+    return ops.earth_movers_distance(output.points[:, :count], target[:, :count]).mean()

@@ -26,7 +26,7 @@ class ImageEncoder(Encoder):
     Args:
         name: The timm model, such as `resnet18.a1_in1k`.
         pretrained: Start from its pretrained weights, or else from random ones.
-        weights: A file to read the pretrained weights from, in place of a download.
+        weights: A file to read the pretrained weights from, in place of a download. It implies `pretrained`.
         frozen: The last layer that does not train, `all` or `none`. `auto` trains the last stage of a
             pretrained model, and the whole of any other.
     """
@@ -39,6 +39,7 @@ class ImageEncoder(Encoder):
         self, name: str, pretrained: bool = True, weights: str | None = None, frozen: str = "auto"
     ) -> None:
         super().__init__()
+        pretrained = pretrained or weights is not None
         network = _create_network(name, pretrained and fetch_weights.get(), weights)
         if frozen == "auto":
             frozen = before_last_stage(network) if pretrained else "none"
@@ -81,6 +82,10 @@ class ImageEncoder(Encoder):
         else:
             features = self.run_trunk(inputs.image)
         features = self.head(features)  # (B, C, H, W), (B, H, W, C) or (B, tokens, C)
+        if not isinstance(features, Tensor):
+            raise PcgenError(
+                f"The encoder {self.name} ends in several feature maps, not one. Choose another."
+            )
         if features.ndim == 4 and not self.channels_last:
             return features.mean((2, 3))
         return features.flatten(1, -2).mean(1)
@@ -89,7 +94,10 @@ class ImageEncoder(Encoder):
 def _create_network(name: str, pretrained: bool, weights: str | None) -> Any:
     try:
         return timm.create_model(
-            name, pretrained=pretrained, pretrained_cfg_overlay={"file": weights} if weights else None
+            name,
+            pretrained=pretrained,
+            num_classes=0,
+            pretrained_cfg_overlay={"file": weights} if weights else None,
         )
     except Exception as error:
         if not pretrained:

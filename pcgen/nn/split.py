@@ -1,5 +1,8 @@
 """Cuts a timm network in two, so that its frozen part can run, and be cached, on its own."""
 
+import inspect
+
+import timm.layers
 from timm.models import get_notrace_functions
 from torch import Tensor, fx, nn
 
@@ -21,7 +24,8 @@ class _ShallowTracer(fx.Tracer):
     """Looks inside only the modules that hold the cut, so that no other layer has to be traceable."""
 
     def __init__(self, cut: str) -> None:
-        super().__init__(autowrap_functions=tuple(get_notrace_functions()))
+        helpers = filter(inspect.isfunction, vars(timm.layers).values())  # They branch on their input's size.
+        super().__init__(autowrap_functions=(*helpers, *get_notrace_functions()))
         self.cut = cut
 
     def is_leaf_module(self, module: nn.Module, name: str) -> bool:
@@ -36,9 +40,12 @@ def split_after(network: nn.Module, layer: str) -> tuple[nn.Module, nn.Module]:
     if layer not in (layers := ["all", "none", *dict(network.named_modules())]):
         raise unknown("encoder layer", layer, layers)
     root, cut = _Features(network), f"network.{layer}"
-    graph = _ShallowTracer(cut).trace(root)
+    try:
+        graph = _ShallowTracer(cut).trace(root)
+    except fx.proxy.TraceError:  # Such a network can still be used whole.
+        graph = fx.Graph()
     if layer in ("all", "none"):
-        whole = fx.GraphModule(root, graph)
+        whole = fx.GraphModule(root, graph) if graph.nodes else root
         return (whole, nn.Identity()) if layer == "all" else (nn.Identity(), whole)
 
     nodes = list(graph.nodes)

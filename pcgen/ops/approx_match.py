@@ -24,7 +24,7 @@ def approxmatch(a: Tensor, b: Tensor) -> Tensor:
 
     Use it to compare with published tables. It is not symmetric, it usually overstates
     `earth_movers_distance`, and its kernels suit clouds of about unit size: mass that would have to move
-    further than about 10 stays put and costs nothing, and a warning says when that is over a tenth of it.
+    further than about 10 stays put and costs nothing, so past a tenth of it the pair scores NaN.
 
     A pair that holds a NaN or a coordinate beyond 1e12 scores NaN. Memory is linear in N, time quadratic.
     """
@@ -48,9 +48,11 @@ def approxmatch(a: Tensor, b: Tensor) -> Tensor:
         gradient_a += sent[..., None] * leaving.pull
         gradient_b += (accept * offered)[..., None] * arriving.pull
         supply, room = (supply - sent).clamp_min(0), (room - room * offered).clamp_min(0)
-    if supply.mean(1).max() > 0.1:
+    stranded = supply.mean(1) > 0.1
+    if stranded.any():
+        validity = validity.masked_fill(stranded, torch.nan)
         warnings.warn(
-            "approxmatch left over a tenth of the mass unmatched, so its score is too low: "
+            "approxmatch left over a tenth of the mass unmatched, so it gives NaN and not a score too low: "
             "scale the clouds to about unit size, or use earth_movers_distance",
             RuntimeWarning,
             stacklevel=2,

@@ -8,6 +8,8 @@ def check_clouds(*clouds: Tensor, dimension: int | None = 3) -> None:
     """Refuse anything but non-empty `(B, N, dimension)` batches of one size on one device."""
     first = clouds[0].shape
     for cloud in clouds:
+        if not isinstance(cloud, Tensor):
+            raise TypeError("clouds must be torch tensors; torch.from_numpy(cloud)[None] is a batch of one")
         shape = cloud.shape
         if len(shape) != 3 or shape[2] != (dimension or first[2]):
             problem = f"clouds must be (B, N, {dimension or 'D'})"

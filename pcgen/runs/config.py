@@ -12,7 +12,7 @@ from pcgen.data.settings import DataSettings
 from pcgen.errors import PcgenError, unknown
 from pcgen.nn.encoders import EncoderSpec, encoder_class
 from pcgen.registry import MODELS
-from pcgen.runs.layers import Config
+from pcgen.runs.layers import Config, nested
 from pcgen.runs.trainer import add_trainer_options
 from pcgen.tasks import TASKS, Task
 from pcgen.tasks.optimisation import OPTIMIZERS, SCHEDULES
@@ -40,7 +40,7 @@ def arguments(section: Config) -> Config:
 def merge(layers: Iterable[Config]) -> Config:
     """Later layers win. When one renames a section, earlier options that the new class lacks are dropped."""
     config: Config = {}
-    for layer in layers:
+    for layer in map(nested, layers):
         for key, value in layer.items():
             if value is not None:  # A section with nothing under it
                 value = _as_section(value) if key in _CLASS_BY_NAME else value
@@ -101,9 +101,9 @@ def _add_section(parser: ArgumentParser, key: str, name: str, section_class: typ
 def resolve(layers: Iterable[Config]) -> Config:
     """Checked, with every default filled in, as plain values."""
     config = merge(layers)
-    parser = build_parser(config)
-    if "name" not in config["model"]:
+    if not config.get("model", {}).get("name"):
         raise PcgenError("No model is chosen. Pass --config FILE, such as experiments/quickstart.yaml.")
+    parser = build_parser(config)
     known = [*_paths(parser.get_defaults().as_dict()), "data.root"]
     for path in _paths(config):
         if path.endswith(".class_path"):

@@ -10,14 +10,14 @@ import torch
 from pcgen.data.geometry import Y_UP
 from pcgen.data.module import ShapeData
 from pcgen.data.settings import DataSettings
-from pcgen.errors import PcgenError
+from pcgen.errors import PcgenError, some_of
 from pcgen.files import new_folder, write_csv, write_text
 from pcgen.io import write_image, write_ply
 from pcgen.report.scores import as_json, scorecard, summary
 from pcgen.runs.checkpoint import Checkpoint, load_checkpoint
 from pcgen.runs.config import resolve
 from pcgen.runs.examples import draw_examples
-from pcgen.runs.layers import Config
+from pcgen.runs.layers import Config, nested
 from pcgen.runs.trainer import create_trainer
 from pcgen.tasks import TASKS, Task
 
@@ -32,7 +32,7 @@ def evaluate(
 
     `overrides` may change the `data` and `trainer` sections. The run's own trainer options do not apply.
     """
-    if others := {section for override in overrides for section in override} - {"data", "trainer"}:
+    if others := {section for override in overrides for section in nested(override)} - {"data", "trainer"}:
         raise PcgenError(
             f"A test takes --data.* and --trainer.* options, --protocol and --metrics; not --{min(others)}."
         )
@@ -43,7 +43,7 @@ def evaluate(
     task.protocol = task.protocol.with_metrics(metrics)
     trainer = create_trainer(config["trainer"])
     data = ShapeData(DataSettings(**config["data"]), task.protocol.points, "image" in task.reads)
-    _check_fair(checkpoint, task, data)
+    seen = _keep_fair(checkpoint, task, data)
 
     # TF32's rounding depends on the kernel that cuDNN picks, and so on the batch size.
     with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
@@ -59,8 +59,8 @@ def evaluate(
         **{who: summary(task.protocol, scores) for who, scores in task.scores.items() if who != "model"},
         truth=data.settings.truth,
         checkpoint=str(checkpoint.path),
-        data={"root": data.settings.root, "fingerprint": data.store.fingerprint},
-        notes=_notes(task, data),
+        data={**config["data"], "fingerprint": data.store.fingerprint},
+        notes=_notes(task, data, seen, stored["data"]),
         folder=str(folder),
     )
     write_text(folder / "scores.json", as_json(card))
@@ -74,27 +74,34 @@ def evaluate(
     return card
 
 
-def _check_fair(checkpoint: Checkpoint, task: Task, data: ShapeData) -> None:
+def _keep_fair(checkpoint: Checkpoint, task: Task, data: ShapeData) -> list[str]:
+    """Leave out the test shapes that the run has seen, and give their names."""
     data.require("test")
-    seen = set(checkpoint.about["seen_shapes"])
-    if leaked := [data.store.names[row] for row in data.rows("test") if data.store.identities[row] in seen]:
+    seen = data.leave_out("test", set(checkpoint.about["seen_shapes"]))
+    if not data.rows("test"):
         raise PcgenError(
-            f"This run trained or validated on {len(leaked)} of the test shapes in {data.settings.root}, "
-            f"such as {leaked[0]}. Test on the split that it was trained with, or train again on this one."
+            f"This run trained or validated on every test shape in {data.settings.root}. "
+            "Test on the split that it was trained with."
         )
     if "label" in task.reads and data.categories != checkpoint.about["categories"]:
         raise PcgenError(
             f"This model reads labels, so test it on {','.join(checkpoint.about['categories'])}."
         )
+    return seen
 
 
-def _notes(task: Task, data: ShapeData) -> list[str]:
+def _notes(task: Task, data: ShapeData, seen: list[str], trained_with: Config) -> list[str]:
     """What a reader must know before comparing these scores."""
     notes = [
         f"Left out of the test split: {skipped.reason}"
         for skipped in data.store.skipped
         if skipped.split == "test" and skipped.category in data.categories
     ]
+    if seen:
+        notes.append(f"Left out of the test split, as the run has seen them ({len(seen)}): {some_of(seen)}")
+    for option in ("image_size", "background") if "image" in task.reads else ():
+        if (value := getattr(data.settings, option)) != trained_with[option]:
+            notes.append(f"data.{option} is {value}, but was {trained_with[option]} in training.")
     if (scored := len(task.scores["model"]["shapes"])) < len(data.rows("test")):
         notes.append(f"Only {scored} of the {len(data.rows('test'))} test shapes were scored.")
     if "floor" not in task.scores:

@@ -1,20 +1,19 @@
 """Training, from a config to a run folder."""
 
 import logging
-import time
 from pathlib import Path
 
 from lightning import seed_everything
+from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.utilities import rank_zero_only
 
 from pcgen.data.discover import locate
 from pcgen.data.module import ShapeData
 from pcgen.data.settings import DataSettings
-from pcgen.errors import PcgenError
-from pcgen.files import new_folder, write_text
+from pcgen.errors import PcgenError, first_line, some_of
 from pcgen.model import create_model
 from pcgen.runs.checkpoint import BEST, describe_run
-from pcgen.runs.config import arguments, as_yaml, resolve
+from pcgen.runs.config import arguments, resolve
 from pcgen.runs.layers import Config, read_config
 from pcgen.runs.memory import keep_freed_memory
 from pcgen.runs.recorder import Recorder
@@ -38,30 +37,44 @@ def fit(*configs: str | Path | Config, run_dir: str | Path | None = None) -> Pat
             f"{run_dir} is not an empty folder, and a run never overwrites. Choose another --run_dir."
         )
     config["data"]["root"] = locate(config["data"]["root"])
-    settings, recorder = DataSettings(**config["data"]), Recorder()
+    settings, recorder = DataSettings(**config["data"]), Recorder(config, run_dir)
     trainer = create_trainer(config["trainer"], [recorder])
     task = _create_task(config)
     data = ShapeData(settings, task.protocol.points, "image" in task.reads, config["seed_everything"])
+    _keep_test_shapes_out(data)
     data.require("train")
     data.require("val")
-
-    task.about, recorder.folder = describe_run(config, data), Path(run_dir or "runs")
-    if leads:
-        if not run_dir:
-            recorder.folder = new_folder(
-                Path("runs", f"{config['model']['name']}-{time.strftime('%Y%m%d-%H%M%S')}")
-            )
-        write_text(recorder.folder / "config.yaml", as_yaml(config))
-        sizes = len(data.rows("train")), len(data.rows("val")), ", ".join(data.categories), recorder.folder
-        log.info("Training on %d shapes, validating on %d (%s), into %s", *sizes)
+    task.about = describe_run(config, data)
 
     keep_freed_memory()
-    trainer.fit(task, datamodule=data)
+    try:
+        trainer.fit(task, datamodule=data)
+    except (MisconfigurationException, ValueError) as error:
+        if recorder.started or isinstance(error, PcgenError):
+            raise
+        # Lightning checks some options only once it has seen the data.
+        raise PcgenError(f"Training cannot start: {first_line(error)}") from error
+    if not recorder.started:
+        raise PcgenError("No step was trained. Raise trainer.max_epochs, max_steps or limit_train_batches.")
+    if leads and task.timer and trainer.global_step < (task.total_steps or 0):
+        log.warning(
+            "trainer.max_time ended the run after %d of its %d steps.", trainer.global_step, task.total_steps
+        )
     if recorder.validated_step != trainer.global_step:  # The last weights compete too.
         trainer.validate(task, datamodule=data, verbose=False)
     if recorder.best_score == float("inf"):  # Validation is off.
         recorder.save(trainer, BEST)
     return recorder.folder if leads else None
+
+
+def _keep_test_shapes_out(data: ShapeData) -> None:
+    """Real data sets hold some meshes twice, under other names and in other splits."""
+    store = data.store
+    tested = {
+        identity for identity, split in zip(store.identities, store.splits, strict=True) if split == "test"
+    }
+    if copies := data.leave_out("train", tested) + data.leave_out("val", tested):
+        log.warning("Not trained on, as copies of test shapes (%d): %s", len(copies), some_of(copies))
 
 
 def _is_empty_folder(path: Path) -> bool:

@@ -53,10 +53,25 @@ def parse_options(options: Sequence[str]) -> list[Config]:
             continue
         with reading(option, "value"):
             value: Any = _parse(text) if text.startswith(("[", "{")) else text
-        for key in reversed(option[2:].split(".")):
-            value = {key: value}
-        layers.append(value)
+        layers.append(nested({option[2:]: value}))
     return layers
+
+
+def nested(layer: Config) -> Config:
+    """`{"data.root": Path("a")}` as `{"data": {"root": "a"}}`."""
+    result: Config = {}
+    for key, value in layer.items():
+        *sections, option = str(key).split(".")
+        section = result
+        for name in sections:
+            if not isinstance(section.setdefault(name, {}), dict):
+                section[name] = {"name": section[name]}
+            section = section[name]
+        if isinstance(value, dict):
+            earlier = section.get(option)
+            value = (earlier if isinstance(earlier, dict) else {}) | nested(value)
+        section[option] = str(value) if isinstance(value, Path) else value
+    return result
 
 
 def _parse(text: str | bytes) -> Any:

@@ -10,6 +10,7 @@ from pcgen import io
 from pcgen.data.framing import as_model_input, frame_image
 from pcgen.data.geometry import Y_UP, points_of, unit_ball
 from pcgen.errors import PcgenError, reading, unknown
+from pcgen.io.images import as_rgba
 from pcgen.io.points import as_cloud, check_finite
 from pcgen.model import Inputs
 from pcgen.runs.checkpoint import load_checkpoint
@@ -64,11 +65,12 @@ def load(run: str | Path, device: str | None = None) -> Predictor:
 
 def _as_image(source: Source) -> Image.Image:
     if isinstance(source, Image.Image):
-        return source
+        return as_rgba(source)
     if isinstance(source, str | Path):
         if Path(source).suffix.lower() in io.SHAPE_SUFFIXES:
             raise PcgenError(f"{source}: this model reads pictures, such as PNG or JPEG, not clouds.")
         return io.read_image(source)
+    source = np.asarray(source)
     if source.dtype != np.uint8 or source.ndim < 2 or source.shape[2:] not in ((), (3,), (4,)):
         raise PcgenError(
             f"A picture must be (H, W), (H, W, 3) or (H, W, 4) uint8, not {source.shape} {source.dtype}."

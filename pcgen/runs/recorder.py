@@ -9,9 +9,10 @@ from typing import Any
 from lightning import Callback, LightningModule, Trainer
 
 from pcgen.errors import PcgenError
-from pcgen.files import atomic_write, write_csv
+from pcgen.files import atomic_write, new_folder, write_csv, write_text
 from pcgen.io import write_image
 from pcgen.runs.checkpoint import BEST, LAST
+from pcgen.runs.config import as_yaml
 from pcgen.runs.examples import draw_examples
 from pcgen.tasks import Task
 
@@ -21,16 +22,22 @@ log = logging.getLogger(__name__)
 class Recorder(Callback):
     """The best checkpoint is the one with the lowest Chamfer distance on the validation split."""
 
-    folder: Path
-
-    def __init__(self) -> None:
+    def __init__(self, config: dict[str, Any], run_dir: str | Path | None) -> None:
+        self.config, self.is_named = config, bool(run_dir)
+        self.folder = Path(run_dir or f"runs/{config['model']['name']}-{time.strftime('%Y%m%d-%H%M%S')}")
         self.rows: dict[int, dict[str, Any]] = {}  # By step
         self.best_score = math.inf
         self.validated_step = -1
-        self.start = time.monotonic()
+        self.started = 0.0
 
     def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
-        self.start = time.monotonic()
+        assert isinstance(task, Task)
+        self.started = time.monotonic()
+        if trainer.is_global_zero:
+            self.folder = self.folder if self.is_named else new_folder(self.folder)
+            write_text(self.folder / "config.yaml", as_yaml(self.config))
+            sizes, classes = map(len, map(task.data.rows, ("train", "val"))), ", ".join(task.data.categories)
+            log.info("Training on %d shapes, validating on %d (%s), into %s", *sizes, classes, self.folder)
 
     def on_validation_end(self, trainer: Trainer, task: LightningModule) -> None:
         if trainer.sanity_checking:
@@ -82,7 +89,7 @@ class Recorder(Callback):
     def _record(self, trainer: Trainer, task: Task, values: dict[str, float]) -> dict[str, Any]:
         step = trainer.global_step
         row = self.rows.setdefault(step, {"epoch": trainer.current_epoch + 1, "step": step})
-        row.update(seconds=round(time.monotonic() - self.start, 1), protocol=task.protocol.name, **values)
+        row.update(seconds=round(time.monotonic() - self.started, 1), protocol=task.protocol.name, **values)
         if trainer.is_global_zero:
             write_csv(self.folder / "metrics.csv", list(self.rows.values()))
         return row

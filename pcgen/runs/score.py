@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from tqdm import tqdm
 
 from pcgen import io
 from pcgen.data.geometry import points_of, unit_ball
 from pcgen.data.sources import walk
-from pcgen.errors import PcgenError, reading
+from pcgen.errors import PcgenError, reading, some_of
 from pcgen.metrics import Protocol, get_protocol
 from pcgen.report.scores import scorecard
 
 MESH_POINTS = 16_384  # Drawn from a mesh where the protocol names no count.
-_NAMES_SHOWN = 10
+
+Pairs = dict[str, tuple[Path, Path]]
 
 
 def score(
@@ -24,57 +26,94 @@ def score(
     truth: str | Path,
     protocol: str = "as_given",
     metrics: str | Sequence[str] | None = None,
+    normalised: bool = False,
 ) -> dict[str, Any]:
-    """The scorecard of two files, or of two folders paired by name, whose sub-folders are categories."""
+    """The scorecard of two files, or of two folders paired by name, whose sub-folders are categories.
+
+    Outputs lie in their truths' coordinates or, if `normalised`, in their unit balls.
+    """
     pairs, unpaired = _pair(Path(output), Path(truth))
-    rules = get_protocol(protocol).with_metrics(metrics)
-    if rules.points:  # The smallest cloud sets the count for all, so that one name describes every score.
-        shapes = (io.read_shape(path) for pair in pairs.values() for path in pair)
-        rules = rules.with_points(
-            min((len(s.vertices) for s in shapes if not len(s.faces)), default=rules.points)
-        )
+    rules, notes = _fit_protocol(get_protocol(protocol).with_metrics(metrics), pairs)
     categories = sorted({_category(name) for name in pairs})
-    scores = rules.create_metrics(categories)
+    scores, misplaced = rules.create_metrics(categories), []
     for name, (ours, theirs) in tqdm(pairs.items(), "Scoring", unit="pair", disable=None, delay=2):
-        clouds = _clouds(ours, theirs, rules)
+        clouds = _clouds(ours, theirs, rules, normalised)
+        misplaced += [str(ours)] * _in_other_frames(*clouds)
         try:
-            scores.update(clouds[0], clouds[1], torch.tensor([categories.index(_category(name))]))
+            scores.update(clouds[0][None], clouds[1][None], torch.tensor([categories.index(_category(name))]))
         except ValueError as error:
             raise PcgenError(f"{ours} against {theirs}: {error}. A --protocol draws equal counts.") from None
     if scores.set_names and len({cloud.shape for cloud in scores.outputs + scores.truths}) > 1:
         raise PcgenError(f"{scores.set_names[0]} needs clouds of one size. A --protocol draws equal counts.")
+    if unpaired:
+        notes.append(f"Not scored, for want of a partner ({len(unpaired)}): {some_of(unpaired)}")
+    if misplaced:
+        notes.append(
+            f"Far from the truth's size or position ({len(misplaced)}): {some_of(misplaced)}. "
+            "--normalised is for output in the unit ball."
+        )
     computed = scores.compute()
-    each = {
-        name: {key: row[key] for key in scores.pair_names}
-        for name, row in zip(pairs, computed["shapes"], strict=True)
-    }
-    shown = ", ".join(unpaired[:_NAMES_SHOWN]) + (", ..." if len(unpaired) > _NAMES_SHOWN else "")
-    notes = [f"Not scored, for want of a partner ({len(unpaired)}): {shown}"] if unpaired else []
-    return scorecard(rules, computed, pairs=each, unpaired=unpaired, notes=notes)
+    rows = ({key: row[key] for key in scores.pair_names} for row in computed["shapes"])
+    return scorecard(
+        rules, computed, pairs=dict(zip(pairs, rows, strict=True)), unpaired=unpaired, notes=notes
+    )
 
 
 def _category(name: str) -> str:
     return name.rpartition("/")[0] or "all"
 
 
-def _clouds(output: Path, truth: Path, rules: Protocol) -> list[torch.Tensor]:
-    """Both `(1, N, 3)`. The truth's frame moves both, so a misplaced output is not forgiven."""
-    clouds, frame = [], (np.zeros(3), 1.0)
-    shapes = [io.read_shape(output), io.read_shape(truth)]
-    for seed, (path, shape, other) in enumerate(zip((output, truth), shapes, shapes[::-1], strict=True)):
-        is_mesh = len(shape.faces) > 0
-        natural = (
-            len(shape.vertices) if not is_mesh else MESH_POINTS if len(other.faces) else len(other.vertices)
-        )
-        with reading(path, "shape"):
-            # Two clouds are thinned alike, so that a file scores zero against itself.
-            clouds.append(points_of(shape, rules.points or natural, seed if is_mesh else 0))
-            if rules.unit_ball and seed:
-                frame = unit_ball(points_of(shape, MESH_POINTS) if is_mesh else shape.vertices)
-    return [torch.from_numpy((cloud - frame[0]) / frame[1])[None] for cloud in clouds]
+def _fit_protocol(rules: Protocol, pairs: Pairs) -> tuple[Protocol, list[str]]:
+    """The smallest cloud sets the count for all, so that one name describes every score."""
+    if not (asked := rules.points):
+        return rules, []
+
+    def size(path: Path) -> tuple[int, Path]:
+        shape = io.read_shape(path)
+        return asked if len(shape.faces) else min(len(shape.vertices), asked), path
+
+    sizes = sorted(min(map(size, pair)) for pair in pairs.values())
+    (fewest, path), usual = sizes[0], sizes[len(sizes) // 2][0]
+    if fewest < usual / 2:
+        raise PcgenError(f"{path} has {fewest:,} points, where most pairs have {usual:,}. Mend or remove it.")
+    notes = (
+        [f"{path} has {fewest:,} of the {asked:,} points that {rules.name} asks."] if fewest < asked else []
+    )
+    return rules.with_points(fewest), notes
 
 
-def _pair(output: Path, truth: Path) -> tuple[dict[str, tuple[Path, Path]], list[str]]:
+def _clouds(output: Path, truth: Path, rules: Protocol, normalised: bool) -> tuple[Tensor, Tensor]:
+    """Both `(N, 3)`. The truth's frame moves both, so a misplaced output is not forgiven."""
+    shapes = io.read_shape(output), io.read_shape(truth)
+    partner_size = min((len(shape.vertices) for shape in shapes if not len(shape.faces)), default=MESH_POINTS)
+
+    def draw(shape: io.Mesh, seed: int) -> np.ndarray:
+        if len(shape.faces):
+            return points_of(shape, rules.points or partner_size, seed)
+        # Two clouds are thinned alike, so that a file scores zero against itself.
+        return points_of(shape, rules.points or len(shape.vertices))
+
+    with reading(output, "shape"):
+        ours = draw(shapes[0], seed=0)
+    with reading(truth, "shape"):
+        theirs = draw(shapes[1], seed=1)
+        if normalised or rules.unit_ball:
+            centre, radius = unit_ball(points_of(shapes[1], max(MESH_POINTS, len(shapes[1].vertices))))
+            ours = ours * radius + centre if normalised else ours
+            if rules.unit_ball:
+                ours, theirs = (ours - centre) / radius, (theirs - centre) / radius
+    return torch.from_numpy(ours), torch.from_numpy(theirs)
+
+
+def _in_other_frames(ours: Tensor, theirs: Tensor) -> bool:
+    small, large = sorted((cloud - cloud.mean(0)).norm(dim=1).max().item() for cloud in (ours, theirs))
+    return large > 3 * small or (ours.mean(0) - theirs.mean(0)).norm().item() > large
+
+
+def _pair(output: Path, truth: Path) -> tuple[Pairs, list[str]]:
+    for path in (output, truth):
+        with reading(path, "file or folder"):
+            path.stat()
     if not output.is_dir() and not truth.is_dir():
         return {truth.stem: (output, truth)}, []
     if not (output.is_dir() and truth.is_dir()):

@@ -17,6 +17,7 @@ _FIXED: dict[str, Any] = {
     "inference_mode": False,  # Its tensors keep no version, which the trunk cache needs to spot edits.
 }
 _LEFT_OUT = {
+    "overfit_batches",
     "callbacks",
     "plugins",
     "default_root_dir",
@@ -42,6 +43,9 @@ def add_trainer_options(parser: ArgumentParser) -> None:
 
 
 def create_trainer(options: dict[str, Any], callbacks: Sequence[Callback] = ()) -> Trainer:
+    for name in ("check_val_every_n_epoch", "accumulate_grad_batches"):
+        if options.get(name) is not None and options[name] < 1:
+            raise PcgenError(f"trainer.{name} must be at least 1, not {options[name]}.")
     try:
         trainer = Trainer(**options, **_FIXED, callbacks=list(callbacks))
     except (MisconfigurationException, ValueError) as error:

@@ -85,7 +85,12 @@ class Task(LightningModule):
         self.metrics = nn.ModuleDict({who: protocol.create_metrics(self.data.categories) for who in scored})
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self.optimizer([parameter for parameter in self.parameters() if parameter.requires_grad])
+        # Under mixed precision, Lightning refuses to clip the gradients of a fused optimiser.
+        trainer = self._trainer
+        clips_mixed = bool(trainer and trainer.gradient_clip_val and "mixed" in trainer.precision)
+        return self.optimizer(
+            [each for each in self.parameters() if each.requires_grad], fuse=not clips_mixed
+        )
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["pcgen"] = self.about

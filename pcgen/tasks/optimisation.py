@@ -32,8 +32,8 @@ class Adam:
                 "optimizer.lr and weight_decay cannot be negative, and betas must lie in [0, 1)."
             )
 
-    def __call__(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
-        fused = all(parameter.device.type in ("cpu", "cuda") for parameter in parameters)
+    def __call__(self, parameters: list[nn.Parameter], fuse: bool = True) -> torch.optim.Optimizer:
+        fused = fuse and all(parameter.device.type in ("cpu", "cuda") for parameter in parameters)
         return torch.optim.Adam(
             parameters,
             self.lr,

@@ -19,6 +19,7 @@ class SingleView(Task):
     name = "single_view"
     source = "image"
     caches: tuple["TrunkCache", ...] = ()
+    slots: dict[int, int]  # From a store's row to its place in the caches
 
     def source_input(self, batch: Batch) -> Tensor:
         return as_model_input(batch["image"]).to(self.dtype)
@@ -34,16 +35,19 @@ class SingleView(Task):
         ]
         if encoders and settings.cache_gb:
             arithmetic = (self.trainer.precision, self.device.type)
-            key = (store.fingerprint, settings.image_size, settings.background, arithmetic)
+            rows = self.data.rows("train") + self.data.rows("val")  # The budget goes to these alone.
+            self.slots = {row: slot for slot, row in enumerate(rows)}
+            key = (store.fingerprint, rows, settings.image_size, settings.background, arithmetic)
             budget = settings.cache_gb * 1e9 / len(encoders)
-            self.caches = tuple(TrunkCache(encoder, key, len(store) * VIEWS, budget) for encoder in encoders)
+            self.caches = tuple(TrunkCache(encoder, key, len(rows) * VIEWS, budget) for encoder in encoders)
 
     @contextmanager
     def shortcuts(self, batch: Batch, inputs: Inputs) -> Iterator[None]:
         assert inputs.image is not None
         with ExitStack() as stack:
             for cache in self.caches:
-                outputs = cache.outputs((batch["row"] * VIEWS + batch["view"]).tolist(), inputs.image)
+                shown = zip(batch["row"].tolist(), batch["view"].tolist(), strict=True)
+                outputs = cache.outputs([self.slots[row] * VIEWS + view for row, view in shown], inputs.image)
                 stack.enter_context(cache.encoder.knowing(inputs.image, outputs))
             yield
 

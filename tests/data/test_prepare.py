@@ -98,16 +98,15 @@ def test_the_official_shapenet_split_is_kept(tmp_path):
 
 
 def test_made_up_splits_have_their_shares_and_never_take_an_old_training_shape():
-    def splits(count):
-        return {
-            s.name: s.split for s in complete_splits([Shape(f"s{i}", "c", None, None) for i in range(count)])
-        }
+    def splits(count, prefix=""):
+        shapes = [Shape(f"{prefix}s{number}", "c", None, None) for number in range(count)]
+        return {shape.name: shape.split for shape in complete_splits(shapes)}
 
     shares = [list(splits(4000).values()).count(split) / 4000 for split in ("test", "val")]
     assert shares == pytest.approx([0.2, 0.04], abs=0.015)
-    for count in range(3, 60):
-        before, after = splits(count), splits(count + 1)
-        assert set(before.values()) == {"train", "val", "test"}
+    for prefix in range(200):
+        assert set(splits(3, prefix).values()) == {"train", "val", "test"}
+        before, after = splits(8, prefix), splits(30, prefix)
         assert not [name for name in before if before[name] != "test" and after[name] == "test"]
 
 

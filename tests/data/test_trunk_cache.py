@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from pcgen.data.prepare import prepare
 from pcgen.data.trunk_cache import TrunkCache
 from pcgen.nn import create_encoder
 from pcgen.nn.image_encoder import ImageEncoder
@@ -81,3 +82,12 @@ def test_training_is_the_same_cached_and_uncached(cache, computed, tmp_path):
     assert cold == pytest.approx(uncached, rel=5e-3)
     assert probe == 1 < every_step
     assert train("black", background="black")[1] > 1
+
+
+def test_the_budget_goes_to_the_shapes_in_use(cache, tmp_path, caplog):
+    store = prepare("procedural:8", tmp_path / "store.h5", image_size=48)
+    one_class = 8 * 12 * 2 * encoder().run_trunk(torch.rand(1, 3, 48, 48)).numel()
+    data = {"root": store.path, "categories": "table", "cache_gb": one_class / 1e9}
+    fit(QUICKSTART, TINY, FROZEN_ENCODER, {"data": data}, run_dir=tmp_path / "run")
+    assert "data.cache_gb" not in caplog.text
+    assert next((cache / "trunks").iterdir()).stat().st_size > one_class / 2

@@ -74,3 +74,29 @@ def test_what_cannot_be_scored_is_refused_by_name(pcgen, tmp_path):
     assert "only one is a folder" in pcgen("score", "a", "nan.ply", fails=True)
     write_ply(tmp_path / "b/y.xyz", GRID)
     assert "ambiguous" in pcgen("score", "a", "b", fails=True)
+
+
+def test_output_in_the_unit_ball_is_noticed_and_can_be_scored(score, tmp_path):
+    np.save(tmp_path / "ball.npy", (GRID + SHIFT) / np.sqrt(108))
+    np.save(tmp_path / "truth.npy", GRID + 100)
+    assert "--normalised" in score("ball.npy", "truth.npy")["notes"][0]
+    own, ball = (
+        score("ball.npy", "truth.npy", "--normalised", "--protocol", name) for name in ("mvp", "dissertation")
+    )
+    assert (own["chamfer_l2"], ball["chamfer_l2"], ball["notes"]) == (
+        pytest.approx(0.125),
+        pytest.approx(0.125 / 108),
+        [],
+    )
+
+
+def test_the_file_that_lowers_the_count_is_named_and_an_outlier_refused(score, pcgen, tmp_path):
+    for name in ("out/a", "out/b", "truth/a", "truth/b"):
+        write_ply(tmp_path / f"{name}.ply", GRID[:2000] if name == "out/b" else GRID)
+    card = score("out", "truth", "--protocol", "mvp")
+    assert (card["protocol"], card["notes"]) == (
+        "mvp@2000",
+        ["out/b.ply has 2,000 of the 2,048 points that mvp asks."],
+    )
+    write_ply(tmp_path / "out/b.ply", GRID[:5])
+    assert "out/b.ply has 5 points" in pcgen("score", "out", "truth", "--protocol", "mvp", fails=True)

@@ -34,6 +34,14 @@ def test_any_layout_of_features_pools_to_the_stated_width(name):
     assert encoder(Inputs(torch.rand(2, 3, 96, 96))).shape == (2, encoder.width)
 
 
+def test_a_network_that_cannot_be_traced_still_serves_whole():
+    with without_pretrained_weights(), torch.device("meta"):
+        encoder = create_encoder({"name": "twins_pcpvt_small", "frozen": "all"})
+        assert encoder(Inputs(torch.rand(2, 3, 224, 224))).shape == (2, encoder.width)
+        with pytest.raises(PcgenError, match="`all` or `none`"):
+            create_encoder({"name": "twins_pcpvt_small", "frozen": "blocks.2"})
+
+
 def test_by_default_vgg_trains_its_last_three_convolutions_and_resnet_its_last_stage():
     with without_pretrained_weights(), torch.device("meta"):
         vgg, resnet = create_encoder("vgg16_bn.tv_in1k"), create_encoder("resnet18.a1_in1k")
@@ -63,7 +71,9 @@ def test_a_known_trunk_output_serves_only_the_unchanged_image():
 def test_weights_come_from_a_file(tmp_path):
     source = timm.create_model("test_resnet").state_dict()
     torch.save(source, tmp_path / "weights.pt")
-    encoder = create_encoder({"name": "test_resnet", "weights": str(tmp_path / "weights.pt")})
+    encoder = create_encoder(
+        {"name": "test_resnet", "pretrained": False, "weights": str(tmp_path / "weights.pt")}
+    )
     torch.testing.assert_close(encoder.trunk.network.conv1.state_dict()["0.weight"], source["conv1.0.weight"])
 
 

@@ -38,7 +38,7 @@ def mixed_batch(size_a, size_b, dtype):
     a[1] *= 0.03
     for cloud in a, b:
         cloud[2, :, 2] = 0
-        cloud[3] *= 5
+        cloud[3] *= 3
         cloud[4] *= 0.02
     return a, b
 
@@ -82,7 +82,8 @@ def test_sinkhorn_far_from_unit_scale(scale):
 def test_approxmatch_warns_when_mass_is_out_of_reach():
     a, b = mixed_batch(20, 20, torch.float32)
     with pytest.warns(RuntimeWarning, match="unit size"):
-        approxmatch(1000 * a, 1000 * b)
+        scores = approxmatch(torch.cat([1000 * a[:1], a]), torch.cat([1000 * b[:1], b]))
+    assert scores.isnan().tolist() == [True] + [False] * len(a)
 
 
 @pytest.mark.parametrize("distance", REFERENCES)

@@ -15,8 +15,11 @@ def resolved(pcgen):
 
 
 def test_later_files_and_options_win(resolved, tmp_path):
-    extra = write(tmp_path / "extra.yaml", "optimizer: {lr: 2e-3}\nmodel: {primitives: 3}")
-    config = resolved(SHAPENET, "--model.primitives", 2, "--config", extra, "--model.hidden=[8, 4]")
+    extra = write(tmp_path / "extra.yaml", "optimizer: {lr: 2e-3}\nmodel.primitives: 3\ndata.batch_size: 5")
+    config = resolved(
+        SHAPENET, "--model.primitives", 2, "--config", extra, "--model.hidden=[8, 4]", "--data.batch_size", 7
+    )
+    assert config["data"]["batch_size"] == 7
     assert (config["model"]["primitives"], config["model"]["hidden"]) == (3, [8, 4])
     assert config["optimizer"] == {"name": "adam", "lr": 0.002, "betas": [0.9, 0.999], "weight_decay": 0}
 

@@ -99,17 +99,26 @@ def test_a_test_split_never_shrinks_unsaid(run, pcgen, card, tmp_path):
     write(root / "chair/test/noise.off", "noise")
     data = ["--data.root", root, "--data.categories", "all"]
     assert "noise.off" in pcgen("test", run, *data)
+    assert card(run, "--data.background", "black")["notes"] == [
+        "data.background is black, but was white in training."
+    ]
     assert (
         "Only 1 of the 4"
         in card(run, *data, "--data.batch_size", 1, "--trainer.limit_test_batches", 1)["notes"][1]
     )
 
 
-def test_shapes_that_the_run_trained_on_are_refused_as_a_test(pcgen, tmp_path):
+def test_shapes_that_the_run_trained_on_are_never_scored(pcgen, card, tmp_path):
     root = shapenet_tree(tmp_path / "ShapeNet")
     pcgen("fit", *options(TINY), "--data.root", root, "--data.categories", "chair", "--run_dir", "run")
+    honest = card("run")
     write(root / "all.csv", "modelId,split\n" + "".join(f"01627f{number},test\n" for number in range(5)))
-    assert "trained or validated on" in pcgen("test", "run", fails=True)
+    relabelled = card("run")
+    assert relabelled["shapes"] == honest["shapes"] < 5
+    assert "the run has seen them" in relabelled["notes"][0]
+    for row in read_csv(tmp_path / "run/test/dissertation/shapes.csv"):
+        shutil.rmtree(root / "03001627" / row["name"])
+    assert "every test shape" in pcgen("test", "--data.root", root, "run", fails=True)
 
 
 class Payload:

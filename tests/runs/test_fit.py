@@ -9,6 +9,8 @@ import torch
 import yaml
 from PIL import Image
 
+from pcgen.runs.fit import fit
+from pcgen.tasks import SingleView
 from pcgen.tasks.optimisation import OneCycle, run_progress
 from tests.support import (
     EXPERIMENTS,
@@ -52,10 +54,47 @@ def test_a_run_folder_holds_config_checkpoints_metrics_and_pictures(image_run):
     assert torch.load(image_run / "last.ckpt", weights_only=True)["optimizer_states"]
 
 
-def test_the_best_checkpoint_is_the_best_on_validation(pcgen, tmp_path):
-    pcgen("fit", *options(TINY), "--run_dir", "run", "--optimizer.lr", 0.3, "--trainer.max_epochs", 6)
+def test_the_best_checkpoint_is_the_best_on_validation(pcgen, tmp_path, monkeypatch):
+    def spoil_the_last_epoch(task):
+        if task.current_epoch == 2:
+            task.model.phi.rest.biases[-1].data += 100
+
+    monkeypatch.setattr(SingleView, "on_train_epoch_start", spoil_the_last_epoch)
+    pcgen("fit", *options(TINY), "--run_dir", "run", "--trainer.max_epochs", 3)
     best = min(read_csv(tmp_path / "run/metrics.csv"), key=lambda row: float(row["val/chamfer_l2"]))
-    assert torch.load(tmp_path / "run/best.ckpt", weights_only=True)["global_step"] == int(best["step"])
+    steps = [
+        torch.load(tmp_path / f"run/{name}.ckpt", weights_only=True)["global_step"]
+        for name in ("best", "last")
+    ]
+    assert steps[0] == int(best["step"]) < steps[1]
+
+
+def test_a_copy_of_a_test_mesh_is_not_trained_on(tmp_path, caplog):
+    root = modelnet_tree(tmp_path / "ModelNet10")
+    write(root / "table/train/renamed.off", (root / "chair/test/chair_0005.off").read_text())
+    run = fit(QUICKSTART, TINY, {"data.root": root, "data.categories": "all"}, run_dir=tmp_path / "run")
+    assert "copies of test shapes (1): renamed" in caplog.text
+    assert len(torch.load(run / "best.ckpt", weights_only=True)["pcgen"]["seen_shapes"]) == 8
+
+
+def test_a_time_budget_that_cuts_a_run_short_says_so(tmp_path, caplog):
+    fit(QUICKSTART, TINY, {"trainer": {"max_epochs": 9999, "max_time": "00:00:00:01"}}, run_dir=tmp_path)
+    assert "trainer.max_time ended the run" in caplog.text
+
+
+def test_emd_trains_on_fewer_points_than_the_truth_has(pcgen, tmp_path):
+    pcgen("fit", *options(TINY), "--run_dir", "run", "--task.loss", "{chamfer: 0, emd: 1}")
+    first, last = read_csv(tmp_path / "run/metrics.csv")
+    assert float(last["train/emd"]) == float(last["train/loss"]) < float(first["train/emd"])
+
+
+@pytest.mark.parametrize(
+    "option",
+    ["val_check_interval=100", "limit_val_batches=0.1", "check_val_every_n_epoch=0", "max_epochs=0"],
+)
+def test_options_that_do_not_suit_the_data_leave_no_folder(pcgen, tmp_path, option):
+    assert option.partition("=")[0] in pcgen("fit", *options(TINY), f"--trainer.{option}", fails=True)
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_saved_config_repeats_the_run_and_another_seed_does_not(pcgen, image_run, tmp_path):
@@ -138,7 +177,7 @@ def test_a_run_never_overwrites(pcgen, tmp_path):
         {"limit_val_batches": 0},
         {"check_val_every_n_epoch": 5},
         {"max_epochs": -1, "max_time": "00:00:00:01"},
-        {"precision": "bf16-mixed", "max_steps": 1},
+        {"precision": "bf16-mixed", "max_steps": 1, "gradient_clip_val": 1},
         {"precision": "64-true", "accumulate_grad_batches": 2, "gradient_clip_val": 1},
     ],
     ids=str,

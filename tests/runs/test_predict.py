@@ -65,6 +65,7 @@ def test_a_mesh_is_read_as_its_surface(cloud_run, tmp_path):
         ("a.ply --output .", "would be overwritten"),
         ("a.ply sub/a.ply --output out", "would both be saved"),
         ("a.ply sub/a.ply --output out.ply", "a folder for any number"),
+        ("a.ply --output mine.ply", "is not pcgen's"),
         ("a.ply --output out.obj", "a .ply file"),
         ("photo.png --output out.ply", "photo.png: not a cloud"),
         ("dot.xyz --output out.ply", "dot.xyz: all of its points are the same"),
@@ -73,6 +74,7 @@ def test_a_mesh_is_read_as_its_surface(cloud_run, tmp_path):
 def test_refusals_write_nothing(pcgen, cloud_run, tmp_path, arguments, message):
     for name in ("a.ply", "sub/a.ply", "photo.png"):
         write_ply(tmp_path / name, CLOUD)
+    trimesh.creation.box().export(tmp_path / "mine.ply")
     write(tmp_path / "dot.xyz", "1 1 1\n1 1 1\n")
     assert message in pcgen("predict", cloud_run, *arguments.split(), fails=True)
     np.testing.assert_array_equal(read_points("a.ply"), CLOUD)
