@@ -74,6 +74,7 @@ PLY_HEADER = "ply\nformat ascii 1.0\nelement vertex {}\n" + "".join(f"property f
         ("short.pts", text(header="9\n"), "promises 9"),
         ("ragged.xyz", text() + "1 2", "differ in length"),
         ("first_row.csv", text("{x},{y},{z}\n", "x,y,z\n1.5,N/A,2.5\n"), "plain numbers"),
+        ("error_cell.csv", text("{x},{y},{z}\n", "#REF!,1.5,2.5\n"), "plain numbers"),
         ("brackets.xyz", text(header="(1.5) (2.5) 3\n"), "plain numbers"),
         ("thousands.csv", '1,2,"1,280.8"\n' * 5, "plain numbers"),
         ("transposed.txt", "0.5 1 2 3 4 5\n" * 3, "one point to a row"),

@@ -9,6 +9,7 @@ import numpy as np
 from pcgen.errors import PcgenError, first_line
 
 TEXT_SUFFIXES = (".csv", ".pts", ".txt", ".xyz")
+_COMMENT = re.compile(r"//|#(?!N/A|[A-Z/0]+[!?])")  # A spreadsheet's #N/A or #REF! is a damaged point.
 _NAME_THEM = "Head the coordinates' columns x, y and z."
 
 
@@ -18,7 +19,7 @@ def parse_text(text: str) -> np.ndarray:
     start = next((index for index, line in enumerate(lines) if _is_data(line)), None)
     if start is None:
         raise PcgenError("it has no rows of three numbers. Save it with x, y and z on each row.")
-    preamble, rows = lines[:start], [line for line in lines[start:] if not line.startswith("#")]
+    preamble, rows = lines[:start], [line for line in lines[start:] if not _COMMENT.match(line)]
     delimiter = _delimiter(rows[0])
     if len(rows) > 1 and re.fullmatch(r"\W?0\W1\W2(\W\d+)*", rows[0]) and "." in rows[1]:
         # pandas numbers the columns of an array.
@@ -30,7 +31,9 @@ def parse_text(text: str) -> np.ndarray:
         raise PcgenError(f"the rows '{rows[0][:40]}' and '{odd[:40]}' differ in length. Mend or remove one.")
     columns = _named_columns(preamble, delimiter, widths[0])
     try:
-        points = np.loadtxt(rows, delimiter=delimiter, quotechar='"', usecols=columns or (0, 1, 2), ndmin=2)
+        points = np.loadtxt(
+            rows, delimiter=delimiter, comments=None, quotechar='"', usecols=columns or (0, 1, 2), ndmin=2
+        )
     except ValueError as error:
         cause = first_line(error).rstrip(".")
         raise PcgenError(
@@ -52,7 +55,7 @@ def _is_data(line: str) -> bool:
     """Loosely, so that a damaged first point is an error, and does not pass for a title."""
     cells = re.findall(r"[^\s,;]+", line)
     numbers = sum(bool(re.match(r"\W*(\d|nan\b|inf\b)", cell, re.IGNORECASE)) for cell in cells)
-    return not line.startswith(("#", "//")) and numbers >= max(2, len(cells) / 2)
+    return not _COMMENT.match(line) and numbers >= max(2, len(cells) / 2)
 
 
 def _delimiter(row: str) -> str | None:

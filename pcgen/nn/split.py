@@ -1,8 +1,7 @@
 """Cuts a timm network in two, so that its frozen part can run, and be cached, on its own."""
 
-import inspect
+import copy
 
-import timm.layers
 from timm.models import get_notrace_functions
 from torch import Tensor, fx, nn
 
@@ -14,18 +13,19 @@ class _Features(nn.Module):
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.network = network
+        # The tracer finds timm's untraceable helpers only in the file of a module's `forward`.
+        self.network = copy.copy(network)
+        self.network.forward = self.network.forward_features  # type: ignore[assignment]
 
     def forward(self, image: Tensor) -> Tensor:
-        return self.network.forward_features(image)  # type: ignore[operator]
+        return self.network(image)
 
 
 class _ShallowTracer(fx.Tracer):
     """Looks inside only the modules that hold the cut, so that no other layer has to be traceable."""
 
     def __init__(self, cut: str) -> None:
-        helpers = filter(inspect.isfunction, vars(timm.layers).values())  # They branch on their input's size.
-        super().__init__(autowrap_functions=(*helpers, *get_notrace_functions()))
+        super().__init__(autowrap_functions=tuple(get_notrace_functions()))
         self.cut = cut
 
     def is_leaf_module(self, module: nn.Module, name: str) -> bool:
