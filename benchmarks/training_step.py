@@ -4,8 +4,10 @@ python -m benchmarks.training_step [--device cuda] [--only NAME]
 """
 
 import argparse
+import atexit
 import copy
 import os
+import shutil
 import tempfile
 from collections.abc import Callable
 
@@ -92,8 +94,8 @@ def compare(encoder: str, size: int, hidden: tuple[int, ...], device: str) -> di
         "Encoder": f"{encoder}, {size} px" if size else encoder,
         "Widths": "-".join(map(str, hidden)),
         **{f"{name} (ms)": f"{1000 * each:,.1f}" for name, each in seconds.items()},
-        "Ratio": f"{seconds['textbook'] / seconds['cached']:.1f}",
-        "Without cache": f"{seconds['textbook'] / seconds['uncached']:.1f}",
+        "Ratio": f"{seconds['textbook'] / seconds['cached']:.2f}",
+        "Without cache": f"{seconds['textbook'] / seconds['uncached']:.2f}",
     }
 
 
@@ -108,11 +110,9 @@ def main() -> None:
     parser.add_argument("--only", choices=SETTINGS)
     args = parser.parse_args()
     keep_freed_memory()  # As `fit` does. The textbook step gains from it too.
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["PCGEN_CACHE"] = scratch
-        rows = [
-            compare(*setting, args.device) for name, setting in SETTINGS.items() if args.only in (None, name)
-        ]
+    os.environ["PCGEN_CACHE"] = scratch = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, scratch)  # After KeOps, which writes its cache on exit.
+    rows = [compare(*setting, args.device) for name, setting in SETTINGS.items() if args.only in (None, name)]
     print(tabulate(rows, "keys", "github", disable_numparse=True))
 
 

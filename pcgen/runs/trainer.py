@@ -17,6 +17,7 @@ _FIXED: dict[str, Any] = {
     "inference_mode": False,  # Its tensors keep no version, which the trunk cache needs to spot edits.
 }
 _LEFT_OUT = {
+    "limit_predict_batches",
     "overfit_batches",
     "callbacks",
     "plugins",
@@ -34,12 +35,22 @@ _RETYPED: dict[str, tuple[Any, object, str]] = {
     "max_time": (str | None, None, "A time budget for training, as DD:HH:MM:SS."),
     "num_sanity_val_steps": (int, 0, "Validation batches to run before training."),
 }
+_COUNTS_OR_SHARES = (*(f"limit_{stage}_batches" for stage in ("train", "val", "test")), "val_check_interval")
+
+
+def _count_or_share(value: object) -> int | float:
+    """1 is one batch and 1.0 is all. Left to `int | float`, the result would depend on Python's version."""
+    return int(str(value)) if str(value).isdecimal() else float(str(value))
 
 
 def add_trainer_options(parser: ArgumentParser) -> None:
-    parser.add_class_arguments(Trainer, "trainer", skip={*_FIXED, *_LEFT_OUT, *_RETYPED})
+    parser.add_class_arguments(Trainer, "trainer", skip={*_FIXED, *_LEFT_OUT, *_RETYPED, *_COUNTS_OR_SHARES})
     for name, (kind, default, description) in _RETYPED.items():
         parser.add_argument(f"--trainer.{name}", type=kind, default=default, help=description)
+    for name in _COUNTS_OR_SHARES:
+        parser.add_argument(
+            f"--trainer.{name}", type=_count_or_share, help="A number of batches, or a share."
+        )
 
 
 def create_trainer(options: dict[str, Any], callbacks: Sequence[Callback] = ()) -> Trainer:

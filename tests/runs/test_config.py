@@ -58,6 +58,13 @@ def test_a_loss_term_adds_to_chamfer(resolved):
     assert {name: term.item() for name, term in terms.items()} == pytest.approx({"chamfer": 8, "emd": 1})
 
 
+def test_one_batch_is_not_all_batches(resolved):
+    trainer = resolved(QUICKSTART, "--trainer.limit_val_batches=1", "--trainer.limit_test_batches=1.0")[
+        "trainer"
+    ]
+    assert (repr(trainer["limit_val_batches"]), repr(trainer["limit_test_batches"])) == ("1", "1.0")
+
+
 def test_help_shows_the_chosen_models_options(pcgen):
     assert "How many primitives to learn" in pcgen("fit", "--config", QUICKSTART, "--help")
     assert "--data.root" in pcgen("fit", "--help")
@@ -82,6 +89,7 @@ def test_help_shows_the_chosen_models_options(pcgen):
         ("--model.encoder", "pointnet", "supplies 'image', but the model reads 'points'"),
         ("--trainer.accelerator", "abacus", "abacus"),
         ("--trainer.precision", "bf16-true", "bf16-mixed"),
+        ("--trainer.limit_val_batches", "few", "limit_val_batches"),
         ("--trainer.max_time", "soon", "DD:HH:MM:SS"),
         ("--trainer.strategy", "{class_path: os.system}", "imports nothing"),
         ("--config", "gone.yaml", "gone.yaml: No such file"),
