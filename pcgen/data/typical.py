@@ -6,16 +6,16 @@ from torch import Tensor
 from pcgen import ops
 from pcgen.data.dataset import EvaluationSet
 
-CANDIDATES = 40
-_COMPARED_POINTS = 2048
+# The medoid of a few shapes is a weak rival, so many are compared, on fewer points.
+_CANDIDATES, _COMPARED_POINTS = 128, 512
 
 
 def typical_shapes(training: EvaluationSet) -> dict[int, Tensor]:
-    """For each label, the Chamfer medoid of up to `CANDIDATES` of its shapes, evenly spaced by name."""
+    """For each label, the Chamfer medoid of up to `_CANDIDATES` of its shapes, evenly spaced by name."""
     typical = {}
     for label in set(training.labels):
         members = [index for index, other in enumerate(training.labels) if other == label]
-        picks = torch.linspace(0, len(members) - 1, min(CANDIDATES, len(members))).round().long()
+        picks = torch.linspace(0, len(members) - 1, min(_CANDIDATES, len(members))).round().long()
         clouds = torch.stack([torch.from_numpy(training[members[pick]]["truth"]) for pick in picks])
         thin = clouds[:, :_COMPARED_POINTS]
         totals = torch.zeros(len(thin))
