@@ -91,10 +91,8 @@ def chamfer_with(search: Search, a: Tensor, b: Tensor) -> Tensor:
 
 
 def peer_chamfer(a: Tensor, b: Tensor) -> Tensor:
-    """`(B,)`: Chamfer distance by the peer that is fastest at training sizes."""
-    return chamfer_with(
-        SEARCHES["pykdtree, pooled" if a.device.type == "cpu" else "torch.cdist"], a.float(), b.float()
-    )
+    """`(B,)`: Chamfer distance by the CPU peer that is fastest at training sizes."""
+    return chamfer_with(SEARCHES["pykdtree, pooled"], a.float(), b.float())
 
 
 def bucket_sample(points: Tensor, n: int, height: int) -> Tensor:

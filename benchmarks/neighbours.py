@@ -18,10 +18,8 @@ from pcgen.ops import keops
 from pcgen.ops.search import backend_for
 
 from .clouds import KINDS, cloud_pairs
-from .neighbour_peers import SEARCHES, Search, bucket_sample, chamfer_with, loop_sample, peer_chamfer
+from .neighbour_peers import SEARCHES, Search, bucket_sample, chamfer_with, loop_sample
 from .timing import median_seconds
-
-__all__ = ["peer_chamfer"]
 
 Case = tuple[str, int, int]  # The kind of cloud, the batch size and the number of points.
 Row = dict[str, object]
@@ -58,9 +56,8 @@ def sampling_row(a: Tensor, _: Tensor) -> Row:
     size = a.shape[1]
     n = min(size // 8, 2048)
     if a.is_cpu:
-        best = (
-            math.ceil(math.log2(size) / 2) - 2
-        )  # fpsample is quickest with about this many levels of buckets.
+        # fpsample is quickest with about this many levels of buckets.
+        best = math.ceil(math.log2(size) / 2) - 2
         heights = {"fewer buckets": best - 1, "usual": best, "more buckets": best + 1}
         peers = {
             f"fpsample, {name}": partial(bucket_sample, a, n, height) for name, height in heights.items()

@@ -68,3 +68,8 @@ def digest(*parts: object) -> str:
     for part in parts:
         hasher.update(part if isinstance(part, bytes) else repr(part).encode())
     return hasher.hexdigest()[:16]
+
+
+def hash_number(*parts: object) -> int:
+    """`digest` as a 64-bit number, for seeds and draws that must follow from names."""
+    return int(digest(*parts), 16)

@@ -12,7 +12,7 @@ from pcgen.data.framing import frame_view
 from pcgen.data.geometry import VIEWS
 from pcgen.data.settings import DataSettings
 from pcgen.data.store import Store
-from pcgen.files import digest
+from pcgen.files import hash_number
 
 Item = dict[str, Any]
 
@@ -38,7 +38,7 @@ class _Split(Dataset[Item]):
         return len(self.rows)
 
     def _seed(self, index: int) -> int:
-        return int(digest(self.store.names[self.rows[index]]), 16)
+        return hash_number(self.store.names[self.rows[index]])
 
     def _item(self, index: int, view: int, truth: np.ndarray) -> Item:
         row = self.rows[index]
@@ -83,7 +83,7 @@ class EvaluationSet(_Split):
         seen: Counter[str] = Counter()
         self.views = []
         for category in (self.store.categories[row] for row in self.rows):  # Each goes round all the views.
-            self.views.append((int(digest(category), 16) + seen[category]) % VIEWS)
+            self.views.append((hash_number(category) + seen[category]) % VIEWS)
             seen[category] += 1
 
     def __getitem__(self, index: int) -> Item:

@@ -46,9 +46,8 @@ class ShapeData(LightningDataModule):
         super().__init__()
         self.settings, self.images, self.seed = settings, images, seed
         image_size = settings.image_size if images else 0
-        kept = settings.surface_points or max(
-            SURFACE_POINTS, 2 * (points or 0)
-        )  # Truth, and the floor's sample
+        # Enough for the truth, and for the floor's second sample.
+        kept = settings.surface_points or max(SURFACE_POINTS, 2 * (points or 0))
         self.store = store = open_or_prepare(settings.root, settings.categories, image_size, kept)
         self.categories = choose_categories(settings.categories, set(store.categories), settings.root)
         self.left_out: set[int] = set()
@@ -61,6 +60,10 @@ class ShapeData(LightningDataModule):
             log.warning(
                 "The store's %d-pixel views are resized to data.image_size, %d.", store.image_size, image_size
             )
+
+    @property
+    def has_second_sample(self) -> bool:
+        return self.store.surface_points >= 2 * self.points
 
     def rows(self, split: str) -> list[int]:
         members = zip(self.store.splits, self.store.categories, strict=True)

@@ -19,7 +19,7 @@ from pcgen.data.layouts import Shape
 from pcgen.data.splits import complete_splits
 from pcgen.data.store import Record, Skipped, Store, is_store, pack_view, write_store
 from pcgen.errors import PcgenError, reading
-from pcgen.files import cache_folder, digest
+from pcgen.files import cache_folder, digest, hash_number
 from pcgen.io import Mesh
 
 log = logging.getLogger(__name__)
@@ -97,7 +97,7 @@ def _record(shape: Shape, up: str, image_size: int, surface_points: int) -> Reco
         with reading(shape.file.path if shape.file else shape.name, "mesh"):
             source = shape.load()
             mesh = Mesh(source.vertices @ Y_UP[up], source.faces)
-            rng = np.random.default_rng(int(digest(shape.name), 16))
+            rng = np.random.default_rng(hash_number(shape.name))
             points, normals = sample_surface(mesh, surface_points, rng)
             centre, radius = unit_ball(points)
             vertices = (mesh.vertices - centre) / radius

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pcgen.data.layouts import Shape
-from pcgen.files import digest
+from pcgen.files import hash_number
 from pcgen.io import Mesh
 
 Parts = Iterator[Mesh]
@@ -113,7 +113,7 @@ CLASSES: dict[str, Callable[[Generator], Parts]] = {
 
 
 def furniture(category: str, number: int) -> Mesh:
-    parts = list(CLASSES[category](np.random.default_rng([int(digest(category), 16), number])))
+    parts = list(CLASSES[category](np.random.default_rng([hash_number(category), number])))
     offsets = np.cumsum([0, *(len(part.vertices) for part in parts[:-1])])
     faces = [part.faces + offset for part, offset in zip(parts, offsets, strict=True)]
     return Mesh(np.concatenate([part.vertices for part in parts]), np.concatenate(faces))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from pcgen.data.layouts import Shape
-from pcgen.files import digest
+from pcgen.files import hash_number
 
 TEST_SHARE, VALIDATION_SHARE = 0.2, 0.05
 
@@ -31,5 +31,5 @@ def complete_splits(shapes: list[Shape]) -> list[Shape]:
 
 def _pick(shapes: list[Shape], purpose: str, share: float, spare: int) -> set[str]:
     """The names that hash below `share`, or else the lowest, but always leaving `spare` of them."""
-    draws = sorted((int(digest(purpose, shape.name), 16) / 16**16, shape.name) for shape in shapes)
+    draws = sorted((hash_number(purpose, shape.name) / 2**64, shape.name) for shape in shapes)
     return {name for rank, (draw, name) in enumerate(draws[:-spare]) if draw < share or rank == 0}

@@ -30,7 +30,6 @@ class TrunkCache:
         self.shape: torch.Size | None = None  # Of one output; the file is opened once it is known.
         self.file: io.FileIO
         self.present = np.zeros(views, np.bool_)
-        self.uncommitted = False
 
     def outputs(self, views: list[int], images: Tensor) -> Tensor:
         """`encoder.run_trunk(images)`, rounded to float16 whether or not it was cached."""
@@ -51,12 +50,13 @@ class TrunkCache:
 
     def commit(self) -> None:
         """Let later runs use what this one has computed."""
-        if self.shape is not None and self.uncommitted:
+        if self.shape is None:
+            return
+        stored = self._stored_flags()
+        if (self.present & ~stored).any():
             os.fsync(self.file.fileno())
-            flags = self._stored_flags() | self.present
             self.file.seek(0)
-            self.file.write(flags.tobytes())
-            self.uncommitted = False
+            self.file.write((stored | self.present).tobytes())
 
     def close(self) -> None:
         if self.shape is not None:
@@ -101,7 +101,6 @@ class TrunkCache:
         try:
             self.file.seek(self._offset(view))
             self.present[view] = self.file.write(row.data) == self.row_bytes
-            self.uncommitted = True
         except OSError as error:  # Training can go on without a larger cache.
             log.warning("%s stops growing: %s.", self.path, error.strerror)
             self.capacity = 0

@@ -8,8 +8,6 @@ from PIL import Image, ImageOps
 from pcgen.errors import PcgenError, reading
 from pcgen.files import atomic_write
 
-IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
-
 
 def read_image(path: str | Path) -> Image.Image:
     """The picture as a viewer shows it: upright, in 8-bit RGBA."""

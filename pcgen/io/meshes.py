@@ -10,7 +10,7 @@ import numpy as np
 from pcgen.errors import PcgenError
 
 MESH_SUFFIXES = (".glb", ".obj", ".off", ".ply", ".stl")
-# Over ten times the largest mesh of ModelNet or ShapeNet.
+# ModelNet's meshes reach tens of megabytes.
 MAX_FILE_BYTES = 2 * 2**30
 
 

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from .cpu.auction import match
+from .grouping import group_points
 from .threads import run_in_threads
 from .transport import check_equal_sizes, finite_pairs
 
@@ -29,8 +30,7 @@ def earth_movers_distance(a: Tensor, b: Tensor) -> Tensor:
             f"{tuple(b.shape)}; sample the clouds down"
         )
     a, b, validity = finite_pairs(a, b)
-    partners = _partners(a, b)
-    offsets = a - b.gather(1, partners[..., None].expand_as(b))
+    offsets = a - group_points(b, _partners(a, b))
     # Squares of very large or very small offsets would leave the type's range.
     unit = offsets.detach().abs().amax((1, 2)).clamp_min(torch.finfo(a.dtype).tiny)
     return (offsets / unit[:, None, None]).norm(dim=2).mean(1) * unit * validity

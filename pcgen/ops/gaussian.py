@@ -87,9 +87,8 @@ def _with_numba(
     def sum_part(job: int) -> None:
         pair, part = divmod(job, parts)
         rows = np.flatnonzero(needed[pair])
-        share = TILE * math.ceil(
-            len(rows) / parts / TILE
-        )  # Whole tiles, so that the split changes no result.
+        # Whole tiles, so that the split changes no result.
+        share = TILE * math.ceil(len(rows) / parts / TILE)
         rows = rows[part * share : (part + 1) * share]
         live = columns[pair].compress(columns[pair, 3] >= floor, axis=1)
         sum_gaussians(points[pair], rows, live, sharpnesses[pair], floor, power, sums[pair])

@@ -1,22 +1,23 @@
 """Checkpoints: Lightning's, with plain values under `pcgen` that are enough to rebuild and use the model."""
 
-import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
-from pcgen.data.module import ShapeData
 from pcgen.errors import PcgenError, reading
 from pcgen.model import Model, create_model
 from pcgen.nn.pretrained import without_pretrained_weights
+
+if TYPE_CHECKING:  # It imports Lightning, which prediction need not wait for.
+    from pcgen.data.module import ShapeData
 
 FORMAT_VERSION = 1
 BEST, LAST = "best.ckpt", "last.ckpt"
 
 
-def describe_run(config: dict[str, Any], data: ShapeData) -> dict[str, Any]:
+def describe_run(config: dict[str, Any], data: "ShapeData") -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "config": config,
@@ -40,10 +41,9 @@ class Checkpoint:
 def load_checkpoint(run: str | Path) -> Checkpoint:
     """Load a checkpoint file, or a run folder's best one. It needs no network, and runs none of the file."""
     path = Path(run) / BEST if Path(run).is_dir() else Path(run)
-    with reading(path, "checkpoint"):
-        data = path.read_bytes()
+    with reading(path, "checkpoint"), path.open("rb") as file:
         try:
-            contents = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+            contents = torch.load(file, map_location="cpu", weights_only=True)
             about = contents["pcgen"]
         except Exception:  # torch's own message advises turning the safe loader off.
             raise PcgenError(

@@ -14,7 +14,7 @@ from pcgen.nn.encoders import EncoderSpec, encoder_class
 from pcgen.registry import MODELS
 from pcgen.runs.layers import Config, nested
 from pcgen.runs.trainer import add_trainer_options
-from pcgen.tasks import TASKS, Task
+from pcgen.tasks import TASKS
 from pcgen.tasks.optimisation import OPTIMIZERS, SCHEDULES
 
 
@@ -75,7 +75,7 @@ def build_parser(config: Config) -> ArgumentParser:
                 "--model.name", type=str, help="One of `pcgen models`; it adds its options here."
             )
             continue
-        section_class = Task if key == "task" and find_class(str(name)) else find_class(str(name))
+        section_class = find_class(str(name))
         parameters = inspect.signature(section_class).parameters.values()
         encoders = [each for each in parameters if each.annotation in (EncoderSpec, "EncoderSpec")]
         given_by_fit = {"model", "optimizer", "schedule"} if key == "task" else set()
@@ -83,8 +83,10 @@ def build_parser(config: Config) -> ArgumentParser:
             parser, key, str(name), section_class, {*given_by_fit, *(each.name for each in encoders)}
         )
         for encoder in encoders:
-            spec = section[encoder.name] = _as_section(section.get(encoder.name, encoder.default))
-            spec = section[encoder.name] = spec if "name" in spec else _as_section(encoder.default) | spec
+            spec = _as_section(section.get(encoder.name, {}))
+            if "name" not in spec:
+                spec = _as_section(encoder.default) | spec
+            section[encoder.name] = spec
             _add_section(
                 parser, f"{key}.{encoder.name}", spec["name"], encoder_class(str(spec["name"])), set()
             )

@@ -53,7 +53,7 @@ def parse_options(options: Sequence[str]) -> list[Config]:
             continue
         with reading(option, "value"):
             value: Any = _parse(text) if text.startswith(("[", "{")) else text
-        layers.append(nested({option[2:]: value}))
+        layers.append({option[2:]: value})
     return layers
 
 

@@ -80,7 +80,7 @@ class Task(LightningModule):
         scored = ["model"]
         if stage == "test":
             self.typical = typical_shapes(self.data.evaluation_set("train"))
-            scored += ["floor"] * (self.data.store.surface_points >= 2 * self.data.points)
+            scored += ["floor"] * self.data.has_second_sample
             scored += ["typical"] * (set(self.data.evaluation_set("test").labels) <= set(self.typical))
         self.metrics = nn.ModuleDict({who: protocol.create_metrics(self.data.categories) for who in scored})
 

@@ -12,7 +12,7 @@ class SelfReconstruction(Task):
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
-        if self.protocol.separate_input and self.data.store.surface_points < 2 * self.data.points:
+        if self.protocol.separate_input and not self.data.has_second_sample:
             raise PcgenError(
                 f"The protocol {self.protocol.name} reads one sample and scores against another. "
                 f"Prepare the data with surface_points of {2 * self.data.points} or more."

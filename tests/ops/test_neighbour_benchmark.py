@@ -5,6 +5,7 @@ import torch
 
 from benchmarks import neighbours
 from benchmarks.clouds import KINDS, cloud_pairs
+from benchmarks.neighbour_peers import peer_chamfer
 from pcgen import ops
 
 
@@ -20,9 +21,7 @@ def test_tables(table, monkeypatch):
 def test_peer_chamfer_has_the_same_gradient():
     a, b = cloud_pairs("blob", 2, 100)
     a.requires_grad_()
-    gradients = (
-        torch.autograd.grad(f(a, b).sum(), a) for f in (neighbours.peer_chamfer, ops.chamfer_distance)
-    )
+    gradients = (torch.autograd.grad(f(a, b).sum(), a) for f in (peer_chamfer, ops.chamfer_distance))
     torch.testing.assert_close(*gradients)
 
 

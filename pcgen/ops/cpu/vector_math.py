@@ -24,9 +24,8 @@ smaller, larger = _chooser("<"), _chooser(">")
 @inner_kernel
 def exp_of_negative(x: float) -> float:
     """exp(x) for x <= 0 to float32 precision. Unlike the library's, it vectorises."""
-    exponent = max(
-        np.float32(x) * np.float32(math.log2(math.e)), np.float32(-60)
-    )  # Keeps clear of slow denormals.
+    # The floor keeps clear of slow denormals.
+    exponent = max(np.float32(x) * np.float32(math.log2(math.e)), np.float32(-60))
     whole = np.rint(exponent)
     r = exponent - whole
     power = np.float32(1.3266971e-3)
