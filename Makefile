@@ -24,7 +24,8 @@ lint: install
 
 install: $(VENV)/installed
 
+# Wheels are preferred so that no compiler is needed: the newest fpsample may have none.
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --editable '.[dev]'
+	$(BIN)/pip install --prefer-binary --editable '.[dev]'
 	touch $@
