@@ -1,8 +1,8 @@
 """The model contract. Clouds are `(B, N, 3)`, y up, in the unit ball."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from torch import Tensor, nn
 
@@ -16,8 +16,9 @@ class Inputs:
     image: Tensor | None = None  # (B, 3, H, W), RGB in [0, 1]
     points: Tensor | None = None  # (B, M, 3)
     label: Tensor | None = None  # (B,), the true category's index
-    support: "Inputs | None" = None  # Example images and clouds of the same category
+    support: "Inputs | None" = None  # K examples of the category that the whole batch shares
     num_points: int = 2048  # How many points to generate
+    variant: int = 0  # 0 asks for the model's one answer, and each other number for another plausible shape
 
 
 @dataclass(frozen=True)
@@ -31,25 +32,81 @@ class Output:
     faces: Tensor | None = None  # (F, 3), triangles over `points`
 
 
+@dataclass(frozen=True)
+class Features:
+    """What an encoder knows of its input, besides the pooled code."""
+
+    code: Tensor  # (B, width)
+    tokens: Tensor  # (B, T, C)
+    positions: Tensor  # (B, T, 3) in the cloud, or (B, T, 2) in the picture, from -1 to 1
+    maps: tuple[Tensor, ...] = ()  # A picture's last feature maps, (B, C, H, W), from fine to coarse
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Clouds that show a model's workings in a report, side by side under their captions."""
+
+    clouds: dict[str, Tensor]  # (N, 3) each
+    parts: dict[str, Tensor] | None = None  # (N,) numbers to colour a cloud's points by
+
+
 Objective = Callable[[Output, Tensor], dict[str, Tensor]]
+Losses = Callable[[Inputs, Tensor, Objective], dict[str, Tensor]]
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A stretch of training with an optimiser of its own. Only the last phase is validated.
+
+    Args:
+        name: For logs.
+        share: Its part of the run's epochs, steps and time. The last phase takes what is left.
+        trains: The modules that learn, or all of the model. The others stay in evaluation mode.
+        losses: In place of `Model.losses`.
+        on_clouds: Its inputs are the true cloud, as `points`, and its `label`, whatever the task.
+        data: With `on_clouds`, another data set to learn from.
+        lr: A constant learning rate, in place of the config's rate and schedule.
+        start: Called first, in evaluation mode, with batches of the training split's clouds and labels.
+        held: Parameters that keep their values for the first `held_for` of the phase.
+    """
+
+    name: str = "train"
+    share: float = 1.0
+    trains: Sequence[nn.Module] | None = None
+    losses: Losses | None = None
+    on_clouds: bool = False
+    data: str | None = None
+    lr: float | None = None
+    start: Callable[[Iterable[Inputs]], None] | None = None
+    held: Sequence[nn.Parameter] = ()
+    held_for: float = 0.0
 
 
 class Encoder(nn.Module):
     """Pools one input into a `(B, width)` code."""
 
-    reads: ClassVar[str]
+    reads: ClassVar[Literal["image", "points"]]
     width: int
 
     def forward(self, inputs: Inputs) -> Tensor:
-        raise NotImplementedError
+        return self.features(inputs).code
+
+    def features(self, inputs: Inputs) -> Features:
+        raise NotImplementedError(f"{type(self).__name__} gives only a pooled code")
 
 
 class Model(nn.Module):
-    """A generator of point clouds, registered in the entry-point group `pcgen.models`."""
+    """A generator of point clouds, registered in the entry-point group `pcgen.models`.
+
+    A constructor argument named `classes` is given the number of categories that the run trains on.
+    """
 
     paper: ClassVar[str] = ""
     # The fields of `Inputs` that it reads itself. What its encoders read is added to them.
-    reads: ClassVar[tuple[str, ...]] = ()
+    reads: tuple[str, ...] = ()
+    max_points: int | None = None  # Of a model whose layers fix its output's size
+    varies: bool = False  # Whether `Inputs.variant` gives other shapes
+    unused: tuple[str, ...] = ()  # Prefixes of the parameters that no loss reaches
 
     def forward(self, inputs: Inputs) -> Output:
         """Generate `inputs.num_points` points. In evaluation mode, equal inputs give equal outputs."""
@@ -60,7 +117,27 @@ class Model(nn.Module):
         return objective(self(inputs), target)
 
     def required_inputs(self) -> set[str]:
+        """Override it if an encoder reads not the inputs, but the support or the target."""
         return {*self.reads, *(part.reads for part in self.modules() if isinstance(part, Encoder))}
+
+    def phases(self) -> list[Phase]:
+        return [Phase()]
+
+    def adapted_parameters(self) -> list[nn.Parameter]:
+        """What the few-shot task fits to a support set before it asks for that class's shapes."""
+        return []
+
+    def sample(self, count: int, num_points: int) -> Tensor | None:
+        """`(count, num_points, 3)` new shapes from torch's random state, if the model is generative."""
+        return None
+
+    def mesh(self, inputs: Inputs) -> Output | None:
+        """About `inputs.num_points` vertices with their `faces`, if the model folds surfaces."""
+        return None
+
+    def figures(self, inputs: Inputs) -> dict[str, Figure]:
+        """The paper's own pictures, by title, for a batch of one."""
+        return {}
 
 
 def create_model(name: str, **arguments: Any) -> Model:

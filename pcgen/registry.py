@@ -1,7 +1,7 @@
 """Names to classes, through entry points. Only the entry that is asked for is imported."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
@@ -56,3 +56,19 @@ def check_arguments(owner: str, factory: Callable[..., Any], given: Iterable[str
     for argument in given:
         if argument not in known:
             raise unknown(f"{owner} argument", argument, known)
+
+
+def typed_arguments(owner: str, factory: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    """`given`, which may be a config's text, as the types that `factory` names."""
+    if not given:
+        return {}
+    from jsonargparse import ArgumentError, ArgumentParser
+
+    check_arguments(owner, factory, given)
+    parser = ArgumentParser(exit_on_error=False)
+    parser.add_class_arguments(factory)
+    try:
+        parsed = parser.parse_object(dict(given)).as_dict()
+    except ArgumentError as error:
+        raise PcgenError(f"{owner}: {' '.join(str(error).split())}") from None
+    return {name: parsed[name] for name in given}

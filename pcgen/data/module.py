@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -78,6 +79,16 @@ class ShapeData(LightningDataModule):
         rows = [row for row in self.rows(split) if self.store.identities[row] in identities]
         self.left_out.update(rows)
         return [self.store.names[row] for row in rows]
+
+    def clouds(self, root: str | None = None) -> "ShapeData":
+        """The same training shapes, or all of another data set's, as plain batches with no pictures."""
+        if root:
+            return ShapeData(
+                replace(self.settings, root=root, categories="all"), self.points, False, self.seed
+            )
+        clouds = ShapeData.__new__(ShapeData)
+        clouds.__dict__.update(self.__dict__, images=False)
+        return clouds
 
     def require(self, split: str) -> None:
         if not self.rows(split):

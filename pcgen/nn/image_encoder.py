@@ -54,7 +54,7 @@ class ImageEncoder(Encoder):
         self.register_buffer("std", torch.tensor(config["std"]).view(-1, 1, 1))
         self.fixed_size = config["input_size"][1:] if config.get("fixed_input_size") else None
         self.channels_last = getattr(network, "output_fmt", None) == "NHWC"
-        self._known: tuple[Tensor, int, Tensor] | None = None
+        self._known: list[tuple[Tensor, int, Tensor]] = []
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -69,18 +69,19 @@ class ImageEncoder(Encoder):
     @contextmanager
     def knowing(self, image: Tensor, trunk_output: Tensor) -> Iterator[None]:
         """Skip the trunk for this very tensor. An image that the model has changed still goes through it."""
-        self._known = (image, image._version, trunk_output)
+        self._known.append((image, image._version, trunk_output))
         try:
             yield
         finally:
-            self._known = None
+            self._known.pop()
 
     def forward(self, inputs: Inputs) -> Tensor:
         assert inputs.image is not None
-        if self._known and self._known[0] is inputs.image and self._known[1] == inputs.image._version:
-            features = self._known[2]
-        else:
-            features = self.run_trunk(inputs.image)
+        image = inputs.image
+        known = [
+            output for same, version, output in self._known if same is image and version == image._version
+        ]
+        features = known[0] if known else self.run_trunk(image)
         features = self.head(features)  # (B, C, H, W), (B, H, W, C) or (B, tokens, C)
         if not isinstance(features, Tensor):
             raise PcgenError(

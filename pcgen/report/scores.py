@@ -54,4 +54,9 @@ def as_table(card: dict[str, Any]) -> str:
         *([f"F-score at {conventions['threshold']:.3g}"] if "fscore" in scales else []),
     ]
     table = tabulate(rows, headers, disable_numparse=True, colalign=["left"] + ["right"] * (len(headers) - 1))
-    return "\n".join([f"Protocol {card['protocol']}: {', '.join(facts)}", "", table, *card["notes"]])
+    # What a task has found besides: each a title over rows of ready text.
+    extra = [
+        f"\n{title}\n{tabulate(lines, 'keys', disable_numparse=True)}"
+        for title, lines in card.get("tables", {}).items()
+    ]
+    return "\n".join([f"Protocol {card['protocol']}: {', '.join(facts)}", "", table, *extra, *card["notes"]])

@@ -36,6 +36,7 @@ class Checkpoint:
     path: Path
     about: dict[str, Any]  # From `describe_run`
     model: Model
+    objective: dict[str, torch.Tensor]  # The weights of its loss terms
 
 
 def load_checkpoint(run: str | Path) -> Checkpoint:
@@ -53,7 +54,9 @@ def load_checkpoint(run: str | Path) -> Checkpoint:
             raise PcgenError("a newer pcgen wrote this checkpoint. Upgrade pcgen.")
         with without_pretrained_weights():
             model = create_model(**about["config"]["model"])
-        model.load_state_dict(
-            {key.removeprefix("model."): value for key, value in contents["state_dict"].items()}
-        )
-    return Checkpoint(path, about, model.eval())
+        model.load_state_dict(_part(contents["state_dict"], "model."))
+    return Checkpoint(path, about, model.eval(), _part(contents["state_dict"], "objective."))
+
+
+def _part(state: dict[str, torch.Tensor], prefix: str) -> dict[str, torch.Tensor]:
+    return {key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)}

@@ -57,9 +57,15 @@ def _overlay(old: object, new: object, find_class: Callable[[str], type]) -> obj
         return new
     section = _as_section(old)  # As in `encoder: resnet18`, then `--model.encoder.pretrained false`.
     if "name" in section and new.get("name", section["name"]) != section["name"]:
-        known = inspect.signature(find_class(str(new["name"]))).parameters
+        known = _options(find_class(str(new["name"])))
         section = {option: value for option, value in section.items() if option in known}
     return section | {key: _overlay(section.get(key), value, encoder_class) for key, value in new.items()}
+
+
+def _options(section_class: type) -> set[str]:
+    """A constructor's arguments, with those that it passes on to its base class."""
+    parser = ArgumentParser()
+    return set(parser.add_class_arguments(section_class, fail_untyped=False))
 
 
 def build_parser(config: Config) -> ArgumentParser:

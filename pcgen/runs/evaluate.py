@@ -14,12 +14,15 @@ from pcgen.errors import PcgenError, some_of
 from pcgen.files import new_folder, write_csv, write_text
 from pcgen.io import write_image, write_ply
 from pcgen.report.scores import as_json, scorecard, summary
+from pcgen.runs.building import create_task
 from pcgen.runs.checkpoint import Checkpoint, load_checkpoint
 from pcgen.runs.config import resolve
 from pcgen.runs.examples import draw_examples
 from pcgen.runs.layers import Config, nested
 from pcgen.runs.trainer import create_trainer
-from pcgen.tasks import TASKS, Task
+from pcgen.tasks import Task
+
+_OPEN = ("data", "task", "trainer")
 
 
 def evaluate(
@@ -30,19 +33,22 @@ def evaluate(
 ) -> dict[str, Any] | None:
     """The scorecard, which is also saved in a new folder beside the checkpoint. Other DDP ranks get None.
 
-    `overrides` may change the `data` and `trainer` sections. The run's own trainer options do not apply.
+    `overrides` may change `data`, `task` and `trainer`. The run's own trainer options do not apply.
     """
-    if others := {section for override in overrides for section in nested(override)} - {"data", "trainer"}:
+    if others := {section for override in overrides for section in nested(override)} - set(_OPEN):
         raise PcgenError(
-            f"A test takes --data.* and --trainer.* options, --protocol and --metrics; not --{min(others)}."
+            f"A test takes --data.*, --task.* and --trainer.* options, --protocol and --metrics; not --{min(others)}."
         )
     checkpoint = load_checkpoint(run)
     stored = checkpoint.about["config"]
     config = resolve([{section: stored[section] for section in ("task", "model", "data")}, *overrides])
-    task = TASKS[config["task"]["name"]](checkpoint.model, protocol=protocol or config["task"]["protocol"])
+    config["task"]["protocol"] = protocol or config["task"]["protocol"]
+    task = create_task(config, checkpoint.model)
+    task.attach(len(checkpoint.about["categories"]))
+    task.objective.load_state_dict(checkpoint.objective)
     task.protocol = task.protocol.with_metrics(metrics)
     trainer = create_trainer(config["trainer"])
-    data = ShapeData(DataSettings(**config["data"]), task.protocol.points, "image" in task.reads)
+    data = task.create_data(DataSettings(**config["data"]))
     seen = _keep_fair(checkpoint, task, data)
 
     # TF32's rounding depends on the kernel that cuDNN picks, and so on the batch size.
@@ -57,6 +63,7 @@ def evaluate(
         task.protocol,
         task.scores["model"],
         **{who: summary(task.protocol, scores) for who, scores in task.scores.items() if who != "model"},
+        **task.findings,
         truth=data.settings.truth,
         checkpoint=str(checkpoint.path),
         data={**config["data"], "fingerprint": data.store.fingerprint},

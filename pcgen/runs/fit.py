@@ -3,23 +3,20 @@
 import logging
 from pathlib import Path
 
-from lightning import seed_everything
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.utilities import rank_zero_only
 
 from pcgen.data.discover import locate
 from pcgen.data.module import ShapeData
-from pcgen.data.settings import DataSettings
 from pcgen.errors import PcgenError, first_line, some_of
-from pcgen.model import create_model
+from pcgen.runs.building import new_task_and_data
 from pcgen.runs.checkpoint import BEST, describe_run
-from pcgen.runs.config import arguments, resolve
+from pcgen.runs.config import resolve
 from pcgen.runs.layers import Config, read_config
 from pcgen.runs.memory import keep_freed_memory
+from pcgen.runs.phases import start_phase, trainer_options
 from pcgen.runs.recorder import Recorder
 from pcgen.runs.trainer import create_trainer
-from pcgen.tasks import TASKS, Task
-from pcgen.tasks.optimisation import OPTIMIZERS, SCHEDULES
 
 log = logging.getLogger(__name__)
 
@@ -37,23 +34,27 @@ def fit(*configs: str | Path | Config, run_dir: str | Path | None = None) -> Pat
             f"{run_dir} is not an empty folder, and a run never overwrites. Choose another --run_dir."
         )
     config["data"]["root"] = locate(config["data"]["root"])
-    settings, recorder = DataSettings(**config["data"]), Recorder(config, run_dir)
-    trainer = create_trainer(config["trainer"], [recorder])
-    task = _create_task(config)
-    data = ShapeData(settings, task.protocol.points, "image" in task.reads, config["seed_everything"])
+    recorder = Recorder(config, run_dir)
+    create_trainer(config["trainer"])
+    task, data = new_task_and_data(config)
     _keep_test_shapes_out(data)
     data.require("train")
     data.require("val")
     task.about = describe_run(config, data)
 
     keep_freed_memory()
-    try:
-        trainer.fit(task, datamodule=data)
-    except (MisconfigurationException, ValueError) as error:
-        if recorder.started or isinstance(error, PcgenError):
-            raise
-        # Lightning checks some options only once it has seen the data.
-        raise PcgenError(f"Training cannot start: {first_line(error)}") from error
+    phases = task.phases()
+    for phase, options in zip(phases, trainer_options(config["trainer"], phases), strict=True):
+        trainer = create_trainer(options, [recorder])
+        start_phase(task, phase, data, trainer.strategy.root_device)
+        task.enter(phase)
+        try:
+            trainer.fit(task, datamodule=data.clouds(phase.data) if phase.on_clouds else data)
+        except (MisconfigurationException, ValueError) as error:
+            if recorder.started or isinstance(error, PcgenError):
+                raise
+            # Lightning checks some options only once it has seen the data.
+            raise PcgenError(f"Training cannot start: {first_line(error)}") from error
     if not recorder.started:
         raise PcgenError("No step was trained. Raise trainer.max_epochs, max_steps or limit_train_batches.")
     if leads and task.timer and trainer.global_step < (task.total_steps or 0):
@@ -79,16 +80,3 @@ def _keep_test_shapes_out(data: ShapeData) -> None:
 
 def _is_empty_folder(path: Path) -> bool:
     return path.is_dir() and not any(path.iterdir())
-
-
-def _create_task(config: Config) -> Task:
-    try:
-        seed_everything(config["seed_everything"], verbose=False)
-        model = create_model(**config["model"])
-    except PcgenError:
-        raise
-    except ValueError as error:
-        raise PcgenError(f"The model {config['model']['name']} cannot be built: {error}") from error
-    optimizer = OPTIMIZERS[config["optimizer"]["name"]](**arguments(config["optimizer"]))
-    schedule = SCHEDULES[config["lr_scheduler"]["name"]](**arguments(config["lr_scheduler"]))
-    return TASKS[config["task"]["name"]](model, optimizer, schedule, **arguments(config["task"]))

@@ -32,6 +32,9 @@ class Recorder(Callback):
 
     def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
         assert isinstance(task, Task)
+        if self.started:  # A later phase
+            self.rows = {-1 - index: row for index, row in enumerate(self.rows.values())}
+            return
         self.started = time.monotonic()
         if trainer.is_global_zero:
             self.folder = self.folder if self.is_named else new_folder(self.folder)

@@ -1,7 +1,6 @@
 """What every task shares: the training step, validation and testing."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar
 
 import torch
@@ -10,14 +9,21 @@ from lightning.pytorch.callbacks import Timer
 from torch import Tensor, nn
 
 from pcgen.data.module import ShapeData
+from pcgen.data.settings import DataSettings
 from pcgen.data.typical import typical_shapes
 from pcgen.errors import PcgenError
-from pcgen.losses import create_objective
+from pcgen.losses import LossSpec, WeightedTerms
 from pcgen.metrics import get_protocol
-from pcgen.model import Inputs, Model
-from pcgen.tasks.optimisation import Adam, Constant, Schedule, run_progress
+from pcgen.model import Inputs, Model, Phase
+from pcgen.tasks.optimisation import Adam, Constant, Optimizer, Schedule, run_progress
 
 Batch = dict[str, Tensor]
+
+
+def cloud_inputs(batch: Batch, num_points: int | None = None) -> Inputs:
+    """A copy of the truth, so that a model which edits its input cannot edit its target."""
+    truth = batch["truth"]
+    return Inputs(points=truth.clone(), label=batch["label"], num_points=num_points or truth.shape[1])
 
 
 class Task(LightningModule):
@@ -25,25 +31,27 @@ class Task(LightningModule):
 
     Args:
         protocol: The conventions of evaluation: points, units, metrics and their scales.
-        loss: The weight of each loss term. `chamfer` has 1 unless it is given another.
+        loss: Each loss term's weight, or a mapping of `weight` and its arguments. `chamfer` has 1 unless
+            it is given another.
         train_points: Points to generate in a training step, if fewer than the truth has will do.
     """
 
     name: ClassVar[str]
     source: ClassVar[str]  # The field of `Inputs` that shapes are rebuilt from
+    extra_inputs: ClassVar[set[str]] = {"label"}  # What else a model may read
 
     def __init__(
         self,
         model: Model,
-        optimizer: Adam | None = None,
+        optimizer: Optimizer | None = None,
         schedule: Schedule | None = None,
         protocol: str = "dissertation",
-        loss: dict[str, float] | None = None,
+        loss: LossSpec | None = None,
         train_points: int | None = None,
     ) -> None:
         super().__init__()
         self.model, self.reads, self.train_points = model, model.required_inputs(), train_points
-        if self.reads - {"label"} != {self.source}:
+        if self.reads - self.extra_inputs != {self.source}:
             raise PcgenError(
                 f"The task {self.name} supplies '{self.source}', but the model reads "
                 f"{' and '.join(map(repr, sorted(self.reads))) or 'nothing: declare its `reads`'}. "
@@ -53,9 +61,37 @@ class Task(LightningModule):
             raise PcgenError(f"task.train_points must be at least 1, not {train_points}.")
         self.optimizer, self.schedule = optimizer or Adam(), schedule or Constant()
         self.protocol = get_protocol(protocol)
-        self.objective = create_objective({"chamfer": 1.0, **(loss or {})})
+        self.objective = WeightedTerms({"chamfer": 1.0, **(loss or {})})
         self.scores: dict[str, Any] = {}  # Of the last validation or test, by who is scored
+        self.findings: dict[str, Any] = {}  # Plain values that a test adds to its scorecard
         self.about: dict[str, Any] = {}  # Plain values that go into every checkpoint
+        self.phase = Phase()
+        self._learners: list[nn.Parameter] = []  # What some phase may train
+
+    def attach(self, classes: int) -> None:
+        """Finish building, now that the data is known."""
+        for term in self.objective.terms():
+            term.attach(self.model, classes)
+        self._learners = [each for each in self.parameters() if each.requires_grad]
+
+    def phases(self) -> list[Phase]:
+        return [*(phase for term in self.objective.terms() for phase in term.phases()), *self.model.phases()]
+
+    def enter(self, phase: Phase) -> None:
+        """Freeze what `phase` does not train. DDP must wrap the task afterwards, or the ranks would drift."""
+        self.phase = phase
+        trained = phase.trains or [self.model]
+        if not phase.on_clouds:  # A term's own weights learn with the model, unless it has phases for them.
+            trained = [*trained, *(term for term in self.objective.terms() if not term.phases())]
+        learning = {*phase.held, *(each for part in trained for each in part.parameters())}
+        for parameter in self._learners:
+            parameter.requires_grad_(parameter in learning)
+        self.eval()
+        for part in trained:
+            part.train()
+
+    def create_data(self, settings: DataSettings, seed: int = 0) -> ShapeData:
+        return ShapeData(settings, self.protocol.points, self.source == "image", seed)
 
     def source_input(self, batch: Batch) -> Tensor:
         raise NotImplementedError
@@ -65,10 +101,9 @@ class Task(LightningModule):
         label = batch["label"] if "label" in self.reads else None
         return Inputs(**fields, label=label, num_points=num_points or batch["truth"].shape[1])
 
-    @contextmanager
-    def shortcuts(self, batch: Batch, inputs: Inputs) -> Iterator[None]:
+    def shortcuts(self, batch: Batch, inputs: Inputs) -> AbstractContextManager[None]:
         """Where a task spares the model work that earlier epochs have done."""
-        yield
+        return nullcontext()
 
     @property
     def data(self) -> ShapeData:
@@ -76,6 +111,11 @@ class Task(LightningModule):
 
     def setup(self, stage: str) -> None:
         self.protocol = self.protocol.with_points(self.data.points)
+        if (most := self.model.max_points) and most < self.data.points:
+            raise PcgenError(
+                f"The model makes at most {most:,} points, but the protocol {self.protocol.name} scores "
+                f"{self.data.points:,}. Enlarge the model, or choose another --task.protocol."
+            )
         protocol = self.protocol if stage == "test" else self.protocol.with_metrics(["chamfer_l2"])
         scored = ["model"]
         if stage == "test":
@@ -88,9 +128,9 @@ class Task(LightningModule):
         # Under mixed precision, Lightning refuses to clip the gradients of a fused optimiser.
         trainer = self._trainer
         clips_mixed = bool(trainer and trainer.gradient_clip_val and "mixed" in trainer.precision)
-        return self.optimizer(
-            [each for each in self.parameters() if each.requires_grad], fuse=not clips_mixed
-        )
+        held = set(self.phase.held)
+        free = [each for each in self.parameters() if each.requires_grad and each not in held]
+        return self.optimizer([free, list(self.phase.held)], fuse=not clips_mixed)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["pcgen"] = self.about
@@ -107,14 +147,20 @@ class Task(LightningModule):
             elapsed, remaining = self.timer.time_elapsed(), self.timer.time_remaining() or 0.0
             time_share = self.trainer.strategy.broadcast(elapsed / max(elapsed + remaining, 1e-9))
         progress = run_progress(self.global_step / self.total_steps if self.total_steps else None, time_share)
-        for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = self.optimizer.lr * self.schedule(progress)
+        free, held = self.trainer.optimizers[0].param_groups
+        free["lr"] = self.optimizer.lr * self.schedule(progress) if self.phase.lr is None else self.phase.lr
+        # Held by their rate, parameters stay in DDP's care for when they thaw.
+        held["lr"] = free["lr"] if progress >= self.phase.held_for else 0.0
 
     def training_losses(self, batch: Batch) -> dict[str, Tensor]:
-        """The model's terms, and their sum as `loss`."""
-        inputs = self.inputs(batch, self.train_points)
-        with self.shortcuts(batch, inputs):
-            terms = self.model.losses(inputs, batch["truth"], self.objective)
+        """The phase's terms, and their sum as `loss`."""
+        losses, truth = self.phase.losses or self.model.losses, batch["truth"]
+        if self.phase.on_clouds:
+            terms = losses(cloud_inputs(batch, self.train_points), truth, self.objective)
+        else:
+            inputs = self.inputs(batch, self.train_points)
+            with self.shortcuts(batch, inputs):
+                terms = losses(inputs, truth, self.objective)
         return {**terms, "loss": torch.stack(list(terms.values())).sum()}
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:

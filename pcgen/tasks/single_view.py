@@ -1,7 +1,7 @@
 """One picture in, the whole shape out."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from torch import Tensor
@@ -25,6 +25,8 @@ class SingleView(Task):
         return as_model_input(batch["image"]).to(self.dtype)
 
     def on_fit_start(self) -> None:
+        if self.phase.on_clouds:
+            return
         # These import timm, which other tasks need not wait for.
         from pcgen.data.trunk_cache import TrunkCache
         from pcgen.nn.image_encoder import ImageEncoder
@@ -41,14 +43,18 @@ class SingleView(Task):
             budget = settings.cache_gb * 1e9 / len(encoders)
             self.caches = tuple(TrunkCache(encoder, key, len(rows) * VIEWS, budget) for encoder in encoders)
 
+    def shortcuts(self, batch: Batch, inputs: Inputs) -> AbstractContextManager[None]:
+        return self.cached(inputs.image, batch["row"], batch["view"])
+
     @contextmanager
-    def shortcuts(self, batch: Batch, inputs: Inputs) -> Iterator[None]:
-        assert inputs.image is not None
+    def cached(self, images: Tensor | None, rows: Tensor, views: Tensor) -> Iterator[None]:
+        """Frozen trunks take their output for `images`, which show these views, from the cache."""
         with ExitStack() as stack:
             for cache in self.caches:
-                shown = zip(batch["row"].tolist(), batch["view"].tolist(), strict=True)
-                outputs = cache.outputs([self.slots[row] * VIEWS + view for row, view in shown], inputs.image)
-                stack.enter_context(cache.encoder.knowing(inputs.image, outputs))
+                assert images is not None
+                shown = zip(rows.tolist(), views.tolist(), strict=True)
+                outputs = cache.outputs([self.slots[row] * VIEWS + view for row, view in shown], images)
+                stack.enter_context(cache.encoder.knowing(images, outputs))
             yield
 
     def on_train_epoch_end(self) -> None:

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import pcgen
-from pcgen.losses import create_objective
+from pcgen.losses import WeightedTerms
 from tests.support import FROZEN_ENCODER
 
 ENCODERS = {"image": FROZEN_ENCODER["model"]["encoder"], "points": {"name": "pointnet", "width": 32}}
@@ -36,7 +36,7 @@ class TestContract:
         assert sizes.max() - sizes.min() == 1
 
     def test_every_trained_parameter_gets_a_finite_gradient(self, model, reads):
-        terms = model.losses(inputs(reads, 3, 256), torch.rand(3, 100, 3), create_objective({"chamfer": 1}))
+        terms = model.losses(inputs(reads, 3, 256), torch.rand(3, 100, 3), WeightedTerms({"chamfer": 1}))
         terms["chamfer"].backward()
         assert all(each.grad.isfinite().all() for each in model.parameters() if each.requires_grad)
 
