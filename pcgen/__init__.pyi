@@ -2,6 +2,7 @@ from . import io as io
 from . import metrics as metrics
 from . import nn as nn
 from . import ops as ops
+from . import testing as testing
 from .errors import PcgenError as PcgenError
 from .model import Inputs as Inputs
 from .model import Model as Model

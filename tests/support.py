@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import yaml
 
 from pcgen.data.procedural import furniture
 
@@ -104,3 +105,8 @@ def shapenet_tree(root, version=2, count=5):
             )
     write(root / "taxonomy.json", "[]")
     return root
+
+
+def small_arguments(name):
+    """Constructor arguments that make a built-in model tiny."""
+    return yaml.safe_load((ROOT / "tests" / "models" / "small" / f"{name}.yaml").read_text()) or {}
