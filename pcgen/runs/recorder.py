@@ -29,11 +29,13 @@ class Recorder(Callback):
         self.best_score = math.inf
         self.validated_step = -1
         self.started = 0.0
+        self.earlier_steps = self.earlier_epochs = 0  # Of the phases before this one
 
     def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
         assert isinstance(task, Task)
         if self.started:  # A later phase
-            self.rows = {-1 - index: row for index, row in enumerate(self.rows.values())}
+            last = self.rows[max(self.rows)]
+            self.earlier_steps, self.earlier_epochs = last["step"], last["epoch"]
             return
         self.started = time.monotonic()
         if trainer.is_global_zero:
@@ -58,7 +60,7 @@ class Recorder(Callback):
             self.save(trainer, BEST)
         if trainer.is_global_zero:
             sheet, _ = draw_examples(task, task.data.evaluation_set("val"))
-            write_image(self.folder / "pictures" / f"step_{trainer.global_step:07}.png", sheet)
+            write_image(self.folder / "pictures" / f"step_{max(self.rows):07}.png", sheet)
             if is_best:
                 write_image(self.folder / "pictures" / "best.png", sheet)
 
@@ -73,7 +75,8 @@ class Recorder(Callback):
                 f"{self.folder}. Try a lower --optimizer.lr."
             )
         self.save(trainer, LAST)
-        line = f"Epoch {row['epoch']}, {row['seconds']:.0f} s: loss {loss:#.4g}"
+        phase = f" ({task.phase.name})" if len(task.phases()) > 1 else ""
+        line = f"Epoch {row['epoch']}{phase}, {row['seconds']:.0f} s: loss {loss:#.4g}"
         if "val/chamfer_l2" in row:
             scale = task.protocol.scales.get("chamfer_l2", 1)
             score = row["val/chamfer_l2"] * scale
@@ -90,8 +93,8 @@ class Recorder(Callback):
             trainer.save_checkpoint(temporary, weights_only=name == BEST)
 
     def _record(self, trainer: Trainer, task: Task, values: dict[str, float]) -> dict[str, Any]:
-        step = trainer.global_step
-        row = self.rows.setdefault(step, {"epoch": trainer.current_epoch + 1, "step": step})
+        step, epoch = self.earlier_steps + trainer.global_step, self.earlier_epochs + trainer.current_epoch
+        row = self.rows.setdefault(step, {"phase": task.phase.name, "epoch": epoch + 1, "step": step})
         row.update(seconds=round(time.monotonic() - self.started, 1), protocol=task.protocol.name, **values)
         if trainer.is_global_zero:
             write_csv(self.folder / "metrics.csv", list(self.rows.values()))
