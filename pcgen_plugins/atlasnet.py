@@ -1,9 +1,16 @@
-from pcgen import Inputs, Model, Output
-from pcgen.nn import EncoderSpec, Folding, create_encoder, join_patches, sample_square
+from typing import Literal
+
+from torch import Tensor
+
+from pcgen import Inputs
+from pcgen.nn.encoders import EncoderSpec, create_encoder
+from pcgen.nn.folding import Folding
+from pcgen.nn.surfaces import FoldingModel
+from pcgen.nn.templates import Template
 
 
-class AtlasNet(Model):
-    """AtlasNet: unit squares, each folded onto the shape by its own MLP.
+class AtlasNet(FoldingModel):
+    """AtlasNet: unit squares or a sphere, each folded onto the shape by its own MLP.
 
     The default widths are those of the authors' release 2.2. One draw of points serves the whole batch,
     as in their current release, and evaluation uses a fixed lattice. Encoder and decoder train together,
@@ -11,7 +18,8 @@ class AtlasNet(Model):
 
     Args:
         encoder: Name of the image or point encoder.
-        patches: How many squares to fold.
+        patches: How many copies of the template to fold. The paper's sphere is a single one.
+        template: What each patch starts as.
         hidden: Hidden widths of each patch's MLP.
     """
 
@@ -21,14 +29,13 @@ class AtlasNet(Model):
         self,
         encoder: EncoderSpec = "resnet18.a1_in1k",
         patches: int = 25,
+        template: Literal["square", "sphere"] = "square",
         hidden: tuple[int, ...] = (1026, 513, 256),
     ) -> None:
-        super().__init__()
-        self.patches = patches
+        super().__init__(Template(template, patches))
         self.encoder = create_encoder(encoder)
-        self.fold = Folding(patches, self.encoder.width, 2, hidden)
+        self.decoder = Folding(patches, self.encoder.width, self.template.width, hidden)
 
-    def forward(self, inputs: Inputs) -> Output:
+    def fold(self, inputs: Inputs, points: Tensor) -> tuple[Tensor, Tensor]:
         code = self.encoder(inputs)  # (B, C)
-        squares = sample_square(self.patches, inputs.num_points, self.training, like=code)  # (P, 2, n)
-        return join_patches(self.fold(code, squares), inputs.num_points, code)
+        return self.decoder(code, points), code

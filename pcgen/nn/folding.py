@@ -76,7 +76,7 @@ class Folding(nn.Module):
         `code` is `(B, C)`, or `(B, P, C)` if each patch has its own. `points` are `(P, D, n)` if all shapes
         share them, or else `(B, P, n, D)`, as another folding layer gives them.
         """
-        patches, batch = len(self.bias), len(code)
+        patches, batch = len(self.bias), code.shape[0]
         if code.ndim == 2:
             per_shape = torch.addmm(self.bias.flatten(0, 1), self.code_weight.flatten(0, 1), code.T)
         else:
@@ -109,4 +109,4 @@ def join_patches(patches: Tensor, num_points: int, code: Tensor) -> Output:
     """`(B, P, n, 3)` to a cloud of exactly `num_points`; a patch gives up at most one point for that."""
     points = patches.transpose(1, 2).flatten(1, 2)[:, :num_points]  # (B, N, 3)
     patch = torch.arange(points.shape[1], device=points.device) % patches.shape[1]
-    return Output(points, code=code, patch=patch.expand(len(points), -1))
+    return Output(points, code=code, patch=patch.expand(points.shape[0], -1))
