@@ -8,7 +8,9 @@ import copy
 import torch
 from torch import Tensor, nn
 
-from pcgen.nn import Folding, PatchMLP, sample_square
+from pcgen import Inputs
+from pcgen.nn.attentional_folding import AttentionalFolding
+from pcgen.nn.folding import Folding, PatchMLP
 
 
 def _layer(weight: Tensor, bias: Tensor) -> nn.Conv1d:
@@ -17,7 +19,9 @@ def _layer(weight: Tensor, bias: Tensor) -> nn.Conv1d:
     return layer
 
 
-def _norm(fused: nn.Module, patch: int, width: int) -> list[nn.Module]:
+def _activation(fused: nn.Module, patch: int, width: int) -> list[nn.Module]:
+    if not isinstance(fused, nn.BatchNorm1d):
+        return [nn.ReLU()]
     norm = nn.BatchNorm1d(width).to(fused.weight)
     state = fused.state_dict().items()
     norm.load_state_dict({key: value.view(-1, width)[patch] if value.ndim else value for key, value in state})
@@ -28,10 +32,27 @@ def plain_mlp(fused: PatchMLP, patch: int) -> nn.Sequential:
     layers = []
     for depth, (weight, bias) in enumerate(zip(fused.weights, fused.biases, strict=True)):
         layers.append(_layer(weight[patch], bias[patch]))
-        layers += (
-            _norm(fused.norms[depth], patch, weight.shape[1]) if depth < len(fused.norms) else [nn.Tanh()]
-        )
-    return nn.Sequential(*layers)
+        if depth < len(fused.norms):
+            layers += _activation(fused.norms[depth], patch, weight.shape[1])
+    return nn.Sequential(*layers, *[nn.Tanh()] * fused.tanh)
+
+
+def _plain_mlps(fused: PatchMLP) -> nn.ModuleList:
+    return nn.ModuleList(plain_mlp(fused, patch) for patch in range(len(fused.weights[0])))
+
+
+def _points_of(points: Tensor, patch: int) -> Tensor:
+    """`(1 or B, D, n)`, from points that the shapes share or not."""
+    return points[patch][None] if points.ndim == 3 else points[:, patch].mT
+
+
+class PlainPatchMLP(nn.Module):
+    def __init__(self, fused: PatchMLP) -> None:
+        super().__init__()
+        self.patches = _plain_mlps(fused)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.cat([mlp(own[None]) for mlp, own in zip(self.patches, features, strict=True)])
 
 
 class PlainFolding(nn.Module):
@@ -41,7 +62,7 @@ class PlainFolding(nn.Module):
         self.patches = nn.ModuleList(
             nn.Sequential(
                 _layer(weight, fused.bias[patch]),
-                *_norm(fused.norm, patch, len(weight)),
+                *_activation(fused.norm, patch, len(weight)),
                 *plain_mlp(fused.rest, patch),
             )
             for patch, weight in enumerate(first)
@@ -49,34 +70,66 @@ class PlainFolding(nn.Module):
 
     def forward(self, code: Tensor, points: Tensor) -> Tensor:
         folded = []
-        for mlp, patch in zip(self.patches, points, strict=True):
-            joined = torch.cat(
-                [code[:, :, None].repeat(1, 1, patch.shape[1]), patch.repeat(len(code), 1, 1)], 1
-            )
-            folded.append(mlp(joined).transpose(1, 2))  # (B, n, 3)
+        for patch, mlp in enumerate(self.patches):
+            own = _points_of(points, patch).expand(len(code), -1, -1)
+            repeated = (code if code.ndim == 2 else code[:, patch])[:, :, None].repeat(1, 1, own.shape[2])
+            folded.append(mlp(torch.cat([repeated, own], 1)).mT)  # (B, n, out)
         return torch.stack(folded, 1)
 
 
+class PlainAttentionalFolding(nn.Module):
+    """The dissertation's equations 6.6 to 6.9."""
+
+    def __init__(self, fused: AttentionalFolding) -> None:
+        super().__init__()
+        self.f, self.g, self.h = _plain_mlps(fused.f), _plain_mlps(fused.g), _plain_mlps(fused.h)
+        self.qkv = nn.ParameterList(each.detach().clone() for each in fused.qkv) if fused.attention else None
+        self.widths = fused.widths
+
+    def forward(self, code: Tensor, points: Tensor) -> Tensor:
+        folded = []
+        for patch, (f, g, h) in enumerate(zip(self.f, self.g, self.h, strict=True)):
+            fused = (f(code[:, :, None]) + g(_points_of(points, patch))).mT  # (B, n, width)
+            if self.qkv:
+                queries, keys, values = (fused @ self.qkv[patch]).split(self.widths, 2)
+                fused = fused + (queries @ keys.mT / keys.shape[2] ** 0.5).softmax(2) @ values
+            folded.append(h(fused.mT).mT)
+        return torch.stack(folded, 1)
+
+
+PLAIN_FORMS = {Folding: PlainFolding, PatchMLP: PlainPatchMLP, AttentionalFolding: PlainAttentionalFolding}
+
+
+def plain_form(module: nn.Module) -> nn.Module:
+    """A copy with each folding layer in its plain form."""
+    swaps = {
+        id(part): PLAIN_FORMS[type(part)](part).train(part.training)
+        for part in module.modules()
+        if type(part) in PLAIN_FORMS
+    }
+    return copy.deepcopy(module, swaps)
+
+
 def plain_pointnet(encoder: nn.Module, points: Tensor) -> Tensor:
-    features = encoder.norm(encoder.last(encoder.mlp(points.flatten(0, 1))))  # (B * N, width)
-    return features.unflatten(0, points.shape[:2]).max(1).values
+    mlp = encoder.mlp
+    return mlp.norm(mlp.last(mlp.hidden(points))).max(1).values
 
 
-class PlainLShap(nn.Module):
+class PlainEncoder(nn.Module):
     """The whole encoder runs in every step, in torch's default memory layout."""
 
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, encoder: nn.Module) -> None:
         super().__init__()
-        self.encoder = copy.deepcopy(model.encoder).to(memory_format=torch.contiguous_format)
-        self.psi = nn.ModuleList(plain_mlp(model.psi, primitive) for primitive in range(model.primitives))
-        self.phi = PlainFolding(model.phi)
+        self.encoder = encoder.to(memory_format=torch.contiguous_format)
 
-    def forward(self, source: Tensor, num_points: int) -> Tensor:
+    def forward(self, inputs: Inputs) -> Tensor:
         encoder = self.encoder
         if encoder.reads == "points":
-            code = plain_pointnet(encoder, source)
-        else:
-            code = encoder.head(encoder.trunk((source - encoder.mean) / encoder.std)).mean((2, 3))
-        squares = sample_square(len(self.phi.patches), num_points, self.training, like=code)
-        primitives = [psi(own) for psi, own in zip(self.psi, squares.chunk(len(self.psi)), strict=True)]
-        return self.phi(code, torch.cat(primitives)).transpose(1, 2).flatten(1, 2)
+            return plain_pointnet(encoder, inputs.points)
+        return encoder.head(encoder.trunk((inputs.image - encoder.mean) / encoder.std)).mean((2, 3))
+
+
+def textbook_model(model: nn.Module) -> nn.Module:
+    plain = plain_form(model)
+    plain.encoder = PlainEncoder(plain.encoder)
+    return plain

@@ -25,7 +25,7 @@ from pcgen.runs.memory import keep_freed_memory
 from pcgen.tasks import SelfReconstruction, SingleView
 
 from .neighbour_peers import peer_chamfer
-from .textbook import PlainLShap
+from .textbook import textbook_model
 from .timing import median_seconds
 
 BATCH, POINTS = 32, 2048
@@ -63,13 +63,13 @@ def pcgen_step(model: pcgen.Model, batch: dict[str, Tensor], cached: bool) -> Ca
 
 
 def textbook_step(model: pcgen.Model, batch: dict[str, Tensor]) -> Callable[[], Tensor]:
-    plain, truth = PlainLShap(model), batch["truth"]
+    plain, truth = textbook_model(model), batch["truth"]
     chamfer = peer_chamfer if truth.is_cpu else cdist_chamfer
     optimizer = torch.optim.Adam([parameter for parameter in plain.parameters() if parameter.requires_grad])
 
     def loss() -> Tensor:
-        source = as_model_input(batch["image"]) if "image" in batch else truth
-        return chamfer(plain(source, POINTS), truth).mean()
+        source = {"image": as_model_input(batch["image"])} if "image" in batch else {"points": truth}
+        return chamfer(plain(pcgen.Inputs(**source, num_points=POINTS)).points, truth).mean()
 
     return stepper(loss, optimizer)
 

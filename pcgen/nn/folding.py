@@ -13,7 +13,8 @@ from pcgen.model import Output
 from pcgen.nn.norm import mean_and_scale
 
 
-def _uniform(*shape: int, fan_in: int) -> nn.Parameter:
+def patch_weights(*shape: int, fan_in: int) -> nn.Parameter:
+    """Drawn as `nn.Linear` draws its own."""
     return nn.Parameter(torch.empty(shape).uniform_(-(fan_in**-0.5), fan_in**-0.5))
 
 
@@ -29,8 +30,8 @@ class PatchMLP(nn.Module):
         if min(patches, *widths) < 1:
             raise ValueError(f"patches and widths must be positive, got {patches} and {list(widths)}")
         layers, self.tanh = list(pairwise(widths)), tanh
-        self.weights = nn.ParameterList(_uniform(patches, out, in_, fan_in=in_) for in_, out in layers)
-        self.biases = nn.ParameterList(_uniform(patches, out, 1, fan_in=in_) for in_, out in layers)
+        self.weights = nn.ParameterList(patch_weights(patches, out, in_, fan_in=in_) for in_, out in layers)
+        self.biases = nn.ParameterList(patch_weights(patches, out, 1, fan_in=in_) for in_, out in layers)
         self.norms = nn.ModuleList(_norm(patches * width, norm) for width in widths[1:-1])
 
     def forward(self, features: Tensor) -> Tensor:
@@ -65,9 +66,9 @@ class Folding(nn.Module):
         self.rest = PatchMLP(patches, [*hidden, out], norm, tanh)
         # Each part starts at its own scale. Drawn as one matrix, hundreds of code values would drown
         # the point's few, and every patch would start collapsed to a dot.
-        self.code_weight = _uniform(patches, hidden[0], code_width, fan_in=code_width)
-        self.point_weight = _uniform(patches, hidden[0], point_width, fan_in=point_width)
-        self.bias = _uniform(patches, hidden[0], 1, fan_in=code_width + point_width)
+        self.code_weight = patch_weights(patches, hidden[0], code_width, fan_in=code_width)
+        self.point_weight = patch_weights(patches, hidden[0], point_width, fan_in=point_width)
+        self.bias = patch_weights(patches, hidden[0], 1, fan_in=code_width + point_width)
         self.norm = _norm(patches * hidden[0], norm)
 
     def forward(self, code: Tensor, points: Tensor) -> Tensor:

@@ -1,0 +1,2 @@
+patches: 4
+hidden: [32, 32]
