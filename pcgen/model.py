@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Protocol
 
 from torch import Tensor, nn
 
@@ -16,9 +16,10 @@ class Inputs:
     image: Tensor | None = None  # (B, 3, H, W), RGB in [0, 1]
     points: Tensor | None = None  # (B, M, 3)
     label: Tensor | None = None  # (B,), the true category's index
-    support: "Inputs | None" = None  # K examples of the category that the whole batch shares
+    support: "Inputs | None" = None  # K examples of the batch's category: points, and in training images
     num_points: int = 2048  # How many points to generate
     variant: int = 0  # 0 asks for the model's one answer, and each other number for another plausible shape
+    episodes: int = 1  # In training, the batch and its support may be this many equal runs, one per category
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Output:
     """What a model returns, in training and evaluation alike."""
 
     points: Tensor  # (B, N, 3)
-    stages: tuple[Tensor, ...] = ()  # Coarser clouds on the way to `points`
+    stages: tuple[Tensor, ...] = ()  # Coarser clouds on the way to `points`, which the objective trains too
     code: Tensor | None = None  # (B, C)
     patch: Tensor | None = None  # (B, N), which patch made each point
     faces: Tensor | None = None  # (F, 3), triangles over `points`
@@ -50,7 +51,16 @@ class Figure:
     parts: dict[str, Tensor] | None = None  # (N,) numbers to colour a cloud's points by
 
 
-Objective = Callable[[Output, Tensor], dict[str, Tensor]]
+class Objective(Protocol):
+    """The loss that the config asks for."""
+
+    def __call__(self, output: Output, target: Tensor) -> dict[str, Tensor]:
+        """Its weighted terms, by name."""
+
+    def distance(self, points: Tensor, target: Tensor) -> Tensor:
+        """The sum of those that only compare two clouds."""
+
+
 Losses = Callable[[Inputs, Tensor, Objective], dict[str, Tensor]]
 
 
@@ -87,6 +97,7 @@ class Encoder(nn.Module):
 
     reads: ClassVar[Literal["image", "points"]]
     width: int
+    token_width: int  # Of `Features.tokens`, if it gives them
 
     def forward(self, inputs: Inputs) -> Tensor:
         return self.features(inputs).code
@@ -106,6 +117,7 @@ class Model(nn.Module):
     reads: tuple[str, ...] = ()
     max_points: int | None = None  # Of a model whose layers fix its output's size
     varies: bool = False  # Whether `Inputs.variant` gives other shapes
+    takes_episodes: bool = False  # Whether it heeds `Inputs.episodes`; if not, that is always 1
     unused: tuple[str, ...] = ()  # Prefixes of the parameters that no loss reaches
 
     def forward(self, inputs: Inputs) -> Output:
@@ -124,7 +136,7 @@ class Model(nn.Module):
         return [Phase()]
 
     def adapted_parameters(self) -> list[nn.Parameter]:
-        """What the few-shot task fits to a support set before it asks for that class's shapes."""
+        """What is fitted to a novel class's support set, with no `label`, before its shapes are asked for."""
         return []
 
     def sample(self, count: int, num_points: int) -> Tensor | None:

@@ -39,6 +39,8 @@ def check_model(name: str, **arguments: Any) -> None:
         inputs = _random_inputs(reads, 3, count)
         with torch.no_grad():
             _generate(model.train(), inputs)
+            if inputs.support:  # Users give example shapes, with no pictures of them.
+                inputs = replace(inputs, support=Inputs(points=inputs.support.points, num_points=count))
             _check_evaluation(model.eval(), inputs)
             _check_round_trip(model, twin.eval(), inputs)
 

@@ -1,6 +1,6 @@
 """Loss terms by name, and their weighted sum."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
@@ -14,6 +14,8 @@ LossSpec = dict[str, Any]
 
 class Term(nn.Module):
     """A loss that suits any model, registered in the entry-point group `pcgen.losses`."""
+
+    is_distance: ClassVar[bool] = False  # Whether it only compares two clouds, and so suits coarse stages
 
     def forward(self, output: Output, target: Tensor) -> Tensor:
         """A scalar, for a `(B, M, 3)` target."""
@@ -50,7 +52,15 @@ class WeightedTerms(nn.ModuleDict):
         return [term for term in self.values() if isinstance(term, Term)]
 
     def forward(self, output: Output, target: Tensor) -> dict[str, Tensor]:
-        return {name: self.weights[name] * term(output, target) for name, term in self.items()}
+        terms = {name: self.weights[name] * term(output, target) for name, term in self.items()}
+        return terms | {
+            f"stage{at}": self.distance(stage, target) for at, stage in enumerate(output.stages, 1)
+        }
+
+    def distance(self, points: Tensor, target: Tensor) -> Tensor:
+        distances = (name for name, term in self.items() if term.is_distance)
+        terms = (self.weights[name] * self[name](Output(points), target) for name in distances)
+        return sum(terms, target.new_zeros(()))
 
 
 def _weight(name: str, given: Any) -> float:

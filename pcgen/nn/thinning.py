@@ -1,13 +1,14 @@
-"""Any number of points from a decoder whose layers fix its output's size."""
+"""Fewer points of a cloud."""
 
 import torch
 from torch import Tensor
 
+from pcgen import ops
 from pcgen.errors import PcgenError
 
 
 def thin(points: Tensor, count: int, random: bool) -> Tensor:
-    """`count` of `(B, N, ...)` points: drawn afresh if `random`, so that all of them learn, or else fixed."""
+    """`count` of a fixed-size decoder's `(B, N, ...)` points: fixed, or if `random` fresh, so all learn."""
     size = points.shape[1]
     if count > size:
         raise PcgenError(f"This model makes at most {size:,} points, not {count:,}.")
@@ -16,3 +17,8 @@ def thin(points: Tensor, count: int, random: bool) -> Tensor:
     # A stride would keep the same child of every parent, or the same column of every grid.
     generator = None if random else torch.Generator().manual_seed(0)
     return points[:, torch.randperm(size, generator=generator)[:count].to(points.device)]
+
+
+def farthest(points: Tensor, count: int) -> Tensor:
+    """Up to `count` of `(B, N, 3)` points, spread evenly by farthest-point sampling."""
+    return ops.group_points(points, ops.farthest_point_sample(points, min(count, points.shape[1])))

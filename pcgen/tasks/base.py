@@ -1,6 +1,7 @@
 """What every task shares: the training step, validation and testing."""
 
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
@@ -15,6 +16,8 @@ from pcgen.errors import PcgenError
 from pcgen.losses import LossSpec, WeightedTerms
 from pcgen.metrics import get_protocol
 from pcgen.model import Inputs, Model, Phase
+from pcgen.nn.penalties import collecting_penalties
+from pcgen.tasks.generation import score_generation
 from pcgen.tasks.optimisation import Adam, Constant, Optimizer, Schedule, run_progress
 
 Batch = dict[str, Tensor]
@@ -101,6 +104,31 @@ class Task(LightningModule):
         label = batch["label"] if "label" in self.reads else None
         return Inputs(**fields, label=label, num_points=num_points or batch["truth"].shape[1])
 
+    def placed(self, points: Tensor, batch: Batch) -> Tensor:
+        """Clouds in the model's frame, moved into that of the batch's truth."""
+        return points
+
+    def generate(self, batch: Batch) -> Tensor:
+        """Clouds for a batch of shapes of any categories, in their truths' frames."""
+        return self.placed(self.model(self.inputs(batch)).points, batch)
+
+    def find_typical(self) -> bool:
+        """Whether every tested class has a typical shape to be compared with."""
+        self.typical = typical_shapes(self.data.evaluation_set("train"))
+        return set(self.data.evaluation_set("test").labels) <= set(self.typical)
+
+    def report(self, findings: dict[str, Any]) -> None:
+        """Add to the scorecard. `tables` maps titles to rows of text, for people."""
+        tables = self.findings.get("tables", {}) | findings.get("tables", {})
+        self.findings |= findings | ({"tables": tables} if tables else {})
+
+    def test_notes(self) -> list[str]:
+        """What a reader of the last test's scores must know."""
+        return []
+
+    def save_results(self, folder: Path) -> None:
+        """Write what the last test made, besides its scores."""
+
     def shortcuts(self, batch: Batch, inputs: Inputs) -> AbstractContextManager[None]:
         """Where a task spares the model work that earlier epochs have done."""
         return nullcontext()
@@ -119,9 +147,8 @@ class Task(LightningModule):
         protocol = self.protocol if stage == "test" else self.protocol.with_metrics(["chamfer_l2"])
         scored = ["model"]
         if stage == "test":
-            self.typical = typical_shapes(self.data.evaluation_set("train"))
             scored += ["floor"] * self.data.has_second_sample
-            scored += ["typical"] * (set(self.data.evaluation_set("test").labels) <= set(self.typical))
+            scored += ["typical"] * self.find_typical()
         self.metrics = nn.ModuleDict({who: protocol.create_metrics(self.data.categories) for who in scored})
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -155,12 +182,14 @@ class Task(LightningModule):
     def training_losses(self, batch: Batch) -> dict[str, Tensor]:
         """The phase's terms, and their sum as `loss`."""
         losses, truth = self.phase.losses or self.model.losses, batch["truth"]
-        if self.phase.on_clouds:
-            terms = losses(cloud_inputs(batch, self.train_points), truth, self.objective)
-        else:
-            inputs = self.inputs(batch, self.train_points)
-            with self.shortcuts(batch, inputs):
-                terms = losses(inputs, truth, self.objective)
+        with collecting_penalties() as penalties:
+            if self.phase.on_clouds:
+                terms = losses(cloud_inputs(batch, self.train_points), truth, self.objective)
+            else:
+                inputs = self.inputs(batch, self.train_points)
+                with self.shortcuts(batch, inputs):
+                    terms = losses(inputs, truth, self.objective)
+        terms = terms | penalties
         return {**terms, "loss": torch.stack(list(terms.values())).sum()}
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
@@ -172,10 +201,10 @@ class Task(LightningModule):
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         inputs = self.inputs(batch)
         with self.shortcuts(batch, inputs):
-            self._score("model", self.model(inputs).points, batch)
+            self._score("model", self.placed(self.model(inputs).points, batch), batch)
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
-        self._score("model", self.model(self.inputs(batch)).points, batch)
+        self._score("model", self.generate(batch), batch)
         if "floor" in self.metrics:
             self._score("floor", batch["second_sample"], batch)
         if "typical" in self.metrics:
@@ -187,6 +216,11 @@ class Task(LightningModule):
 
     def on_test_epoch_end(self) -> None:
         self._collect_scores()
+        rows, tested = (
+            {shape["id"] for shape in self.scores["model"]["shapes"]},
+            self.data.evaluation_set("test"),
+        )
+        self.report(score_generation(self.model, tested, rows, self.protocol.scales, self.device))
 
     def _score(self, who: str, points: Tensor, batch: Batch) -> None:
         points, truth = points.float(), batch["truth"].float()
@@ -198,7 +232,8 @@ class Task(LightningModule):
         if not self.protocol.unit_ball:
             radius = batch["radius"][:, None, None]
             points, truth = points * radius, truth * radius
-        self.metrics[who].update(points, truth, batch["label"], batch["row"])  # type: ignore[operator]
+        ids = batch.get("id", batch["row"])  # A shape that is scored on several inputs has several.
+        self.metrics[who].update(points, truth, batch["label"], ids)  # type: ignore[operator]
 
     def _collect_scores(self) -> None:
         for who, metrics in self.metrics.items():
