@@ -1,0 +1,123 @@
+"""A continuous normalising flow: an ODE that carries points to Gaussian noise, and back.
+
+In the shapes below, B counts shapes, N their points, D a point's dimensions and K probes.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torchdiffeq import odeint_adjoint
+
+from pcgen.errors import PcgenError
+
+
+class _Standardise(nn.Module):
+    """Batch norm on its running statistics even in training, which makes it an invertible affine map."""
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.log_gain, self.bias = nn.Parameter(torch.zeros(width)), nn.Parameter(torch.zeros(width))
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("variance", torch.ones(width))
+
+    def _log_scale(self) -> Tensor:
+        return self.log_gain - (self.variance + 1e-4).log() / 2
+
+    def forward(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """The mapped points, and the log-determinant of the map."""
+        log_scale = self._log_scale()
+        mapped = (points - self.mean) * log_scale.exp() + self.bias
+        if self.training:
+            variance, mean = torch.var_mean(points.detach(), (0, 1), correction=0)
+            self.mean.lerp_(mean, 0.1)
+            self.variance.lerp_(variance, 0.1)
+        return mapped, log_scale.sum()
+
+    def invert(self, mapped: Tensor) -> Tensor:
+        return (mapped - self.bias) / self._log_scale().exp() + self.mean
+
+
+class _Velocity(nn.Module):
+    """Linear layers with tanh between, each gated and shifted by the time and the shape's code."""
+
+    def __init__(self, widths: Sequence[int], code_width: int) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(widths))
+        self.gates = nn.ModuleList(nn.Linear(1 + code_width, width) for width in widths[1:])
+        self.shifts = nn.ModuleList(nn.Linear(1 + code_width, width, bias=False) for width in widths[1:])
+
+    def forward(self, time: Tensor, points: Tensor, code: Tensor, probes: Tensor) -> tuple[Tensor, Tensor]:
+        """The velocity `(B, N, D)`, and the sum `(B, N)` of `e · J e` over the probes `(K, B, N, D)`.
+
+        `J e` is carried through the layers beside the points. Asking autograd for it would need second
+        derivatives in training, and fail in inference mode.
+        """
+        context = torch.cat([time.expand(len(code), 1), code], 1)[:, None]  # (B, 1, 1 + C)
+        tangents = probes
+        for layer, gate_of, shift_of in zip(self.layers, self.gates, self.shifts, strict=True):
+            gate = gate_of(context).sigmoid()
+            points = torch.addcmul(shift_of(context), layer(points), gate)
+            tangents = tangents @ layer.get_parameter("weight").T * gate
+            if layer is not self.layers[-1]:
+                points = points.tanh()
+                tangents = tangents - tangents * points * points
+        return points, (probes * tangents).sum((0, 3))
+
+
+class ContinuousFlow(nn.Module):
+    """A density over `(B, N, width)` points, given each shape's `(B, code_width)` code.
+
+    It is solved by dopri5 to `tolerance`, in full precision, with adjoint gradients and a learnt end time.
+    """
+
+    def __init__(self, width: int, code_width: int, hidden: Sequence[int], tolerance: float) -> None:
+        super().__init__()
+        if min(width, *hidden, 1) < 1 or not 1e-7 <= tolerance <= 0.1:
+            raise PcgenError("A flow's widths must be at least 1, and its tolerance from 1e-7 to 0.1.")
+        self.tolerance = tolerance
+        self.before, self.after = _Standardise(width), _Standardise(width)
+        self.velocity = _Velocity([width, *hidden, width], code_width)
+        self.root_of_end = nn.Parameter(torch.tensor(math.sqrt(0.5)))
+
+    def log_density(self, points: Tensor, code: Tensor) -> Tensor:
+        """`(B, N)`. Exact in evaluation; training estimates the Jacobian's trace with one Gaussian probe."""
+        points, first = self.before(points.to(self.root_of_end.dtype))
+        if self.training:
+            probes = torch.randn_like(points)[None]
+        else:
+            probes = torch.eye(points.shape[2]).to(points)[:, None, None].expand(-1, *points.shape)
+        points, flowed = self._solve(points, code, probes, backwards=False)
+        noise, last = self.after(points)
+        return first + flowed + last - (noise.square() + math.log(2 * math.pi)).sum(2) / 2
+
+    def generate(self, noise: Tensor, code: Tensor) -> Tensor:
+        """The points that flow to this standard Gaussian `noise`."""
+        points = self.after.invert(noise)
+        no_probes = points.new_empty(0, *points.shape)
+        return self.before.invert(self._solve(points, code, no_probes, backwards=True)[0])
+
+    def _solve(self, points: Tensor, code: Tensor, probes: Tensor, backwards: bool) -> list[Tensor]:
+        """Where the points end, and the log-determinant of the way there."""
+        code, end = code.to(points.dtype), self.root_of_end.square()
+        times = torch.stack([torch.zeros_like(end), end])
+        try:
+            with torch.autocast(points.device.type, enabled=False):
+                paths = odeint_adjoint(
+                    lambda time, state: self.velocity(time, state[0], code, probes),
+                    (points, points.new_zeros(points.shape[:2])),
+                    times.flip(0) if backwards else times,
+                    rtol=self.tolerance,
+                    atol=self.tolerance,
+                    adjoint_params=(code, *self.velocity.parameters()),
+                    # Nothing depends on the weights' gradients, so their error need not shorten the steps.
+                    adjoint_options={"norm": "seminorm"},
+                )
+        except AssertionError as error:  # How torchdiffeq reports a state that is not finite
+            raise PcgenError("The flow has diverged. Train with a lower optimizer.lr.") from error
+        return [path[1] for path in paths]

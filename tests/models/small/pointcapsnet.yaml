@@ -1,0 +1,1 @@
+{capsules: 8, capsule_width: 16, patches: 4, hidden: [32, 16]}

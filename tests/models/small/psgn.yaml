@@ -1,0 +1,1 @@
+{points: 256, channels: [16, 16], hidden: [64]}
