@@ -1,7 +1,8 @@
 """Any timm model as an encoder: a frozen trunk in evaluation mode, then a trainable head."""
 
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, Self
 
@@ -10,9 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from pcgen.errors import PcgenError, first_line
-from pcgen.model import Encoder, Inputs
+from pcgen.model import Encoder, Features, Inputs
 from pcgen.nn.pretrained import fetch_weights
-from pcgen.nn.split import before_last_stage, split_after
+from pcgen.nn.split import before_last_stage, split_after, stage_widths
 
 
 @cache
@@ -22,6 +23,8 @@ def timm_names() -> frozenset[str]:
 
 class ImageEncoder(Encoder):
     """A timm model's last feature map, averaged into a code.
+
+    Its `maps` are those of the last two stages, and its tokens are the last map's cells.
 
     Args:
         name: The timm model, such as `resnet18.a1_in1k`.
@@ -44,6 +47,9 @@ class ImageEncoder(Encoder):
         if frozen == "auto":
             frozen = before_last_stage(network) if pretrained else "none"
         self.name, self.frozen, self.width = name, frozen, network.num_features
+        earlier = list(stage_widths(network).items())[-2:-1]
+        self.earlier_stage = earlier[0][0] if earlier else None
+        self.token_width, self.map_widths = self.width, (*(width for _, width in earlier), self.width)
         self.trunk, self.head = split_after(network, frozen)
         self.trunk.requires_grad_(False).eval()
         self.to(memory_format=torch.channels_last)
@@ -76,20 +82,59 @@ class ImageEncoder(Encoder):
             self._known.pop()
 
     def forward(self, inputs: Inputs) -> Tensor:
+        return self._run_head(self._trunk_output(inputs)).flatten(1, -2).mean(1)
+
+    def features(self, inputs: Inputs) -> Features:
         assert inputs.image is not None
+        seen: list[Tensor] = []
+        with ExitStack() as hooks:
+            # The cut may lie inside the stage, so its output is that of whichever layer of it ends last.
+            for layer in self._earlier_layers(self.trunk) + self._earlier_layers(self.head):
+                hooks.enter_context(layer.register_forward_hook(lambda _, __, output: seen.append(output)))
+            if self.frozen == self.earlier_stage:
+                seen.append(start := self._trunk_output(inputs))
+            elif self._earlier_layers(self.head) or not self.earlier_stage:
+                start = self._trunk_output(inputs)
+            else:  # The stage is deep in the trunk, of which only the output can be known.
+                start = self.run_trunk(inputs.image)
+            last = self._run_head(start)
+        grids = [_as_grid(each) for each in (*map(self._with_channels_last, seen[-1:]), last)]  # (B, H, W, C)
+        height, width = grids[-1].shape[1:3]
+        y, x = ((torch.arange(size, device=last.device) + 0.5) / size * 2 - 1 for size in (height, width))
+        positions = torch.cartesian_prod(y, x).flip(1).expand(len(last), -1, -1)  # (B, H * W, 2), as x, y
+        maps = tuple(grid.permute(0, 3, 1, 2) for grid in grids)
+        return Features(last.flatten(1, -2).mean(1), grids[-1].flatten(1, 2), positions, maps)
+
+    def _earlier_layers(self, part: nn.Module) -> list[nn.Module]:
+        stage = f"network.{self.earlier_stage}."
+        return [layer for name, layer in part.named_modules() if f"{name}.".startswith(stage)]
+
+    def _trunk_output(self, inputs: Inputs) -> Tensor:
         image = inputs.image
+        assert image is not None
         known = [
             output for same, version, output in self._known if same is image and version == image._version
         ]
-        features = known[0] if known else self.run_trunk(image)
-        features = self.head(features)  # (B, C, H, W), (B, H, W, C) or (B, tokens, C)
+        return known[0] if known else self.run_trunk(image)
+
+    def _run_head(self, trunk_output: Tensor) -> Tensor:
+        return self._with_channels_last(self.head(trunk_output))
+
+    def _with_channels_last(self, features: object) -> Tensor:
+        """`(B, H, W, C)` or `(B, tokens, C)`."""
         if not isinstance(features, Tensor):
             raise PcgenError(
                 f"The encoder {self.name} ends in several feature maps, not one. Choose another."
             )
-        if features.ndim == 4 and not self.channels_last:
-            return features.mean((2, 3))
-        return features.flatten(1, -2).mean(1)
+        return features.permute(0, 2, 3, 1) if features.ndim == 4 and not self.channels_last else features
+
+
+def _as_grid(features: Tensor) -> Tensor:
+    """A transformer's tokens are a square of patches, after any class tokens."""
+    if features.ndim == 4:
+        return features
+    side = math.isqrt(features.shape[1])
+    return features[:, -side * side :].unflatten(1, (side, side))
 
 
 def _create_network(name: str, pretrained: bool, weights: str | None) -> Any:

@@ -69,11 +69,16 @@ def _copy(nodes: list[fx.Node], graph: fx.Graph, copies: dict[fx.Node, fx.Node])
     return copies
 
 
+def stage_widths(network: nn.Module) -> dict[str, int]:
+    """The channels of each stage that timm names, by its last layer, in order."""
+    layers = dict(network.named_modules())
+    stages = getattr(network, "feature_info", [])
+    return {stage["module"]: stage["num_chs"] for stage in stages if stage["module"] in layers}
+
+
 def before_last_stage(network: nn.Module) -> str:
     """The layer after which only the last stage is left: ResNet's `layer4`, VGG's last three convolutions."""
-    stages = getattr(network, "feature_info", [])
-    names = [name for name, _ in network.named_modules()]
-    ends = [stage["module"] for stage in stages if stage["module"] in names]
+    ends = list(stage_widths(network))
     # VGG lists its final pooling layer as a stage, though it has nothing to train.
     if ends and "Pool" in type(network.get_submodule(ends[-1])).__name__:
         ends.pop()

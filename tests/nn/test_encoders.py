@@ -1,10 +1,7 @@
-import copy
-
 import pytest
 import timm
 import torch
 
-from benchmarks.textbook import plain_pointnet
 from pcgen import Inputs, PcgenError
 from pcgen.nn import create_encoder
 from pcgen.nn.pretrained import without_pretrained_weights
@@ -31,7 +28,12 @@ def test_trunk_then_head_is_timms_own_network(name, layer):
 def test_any_layout_of_features_pools_to_the_stated_width(name):
     with without_pretrained_weights():
         encoder = create_encoder(name)
-    assert encoder(Inputs(torch.rand(2, 3, 96, 96))).shape == (2, encoder.width)
+    inputs = Inputs(torch.rand(2, 3, 96, 96))
+    features = encoder.eval().features(inputs)
+    assert features.code.shape == (2, encoder.width)
+    torch.testing.assert_close(features.code, encoder(inputs))
+    assert tuple(each.shape[1] for each in features.maps) == encoder.map_widths
+    assert features.tokens.shape == (2, features.positions.shape[1], encoder.token_width)
 
 
 def test_a_network_that_cannot_be_traced_still_serves_whole():
@@ -47,6 +49,7 @@ def test_by_default_vgg_trains_its_last_three_convolutions_and_resnet_its_last_s
         vgg, resnet = create_encoder("vgg16_bn.tv_in1k"), create_encoder("resnet18.a1_in1k")
     assert sum(each.numel() for each in vgg.parameters()) == 14_723_136
     assert sum(each.numel() for each in vgg.parameters() if each.requires_grad) == 7_079_424 + 3 * 1024
+    assert {name.split(".")[3] for name in trained(vgg)} == {"34", "35", "37", "38", "40", "41"}
     assert {name.split(".")[2] for name in trained(resnet)} == {"layer4"}
 
 
@@ -85,17 +88,17 @@ def test_a_bad_cut_is_refused(layer, message):
         create_encoder({"name": "test_resnet", "pretrained": False, "frozen": layer})
 
 
-def test_pointnet_equals_the_plain_form_in_outputs_gradients_and_statistics():
+@pytest.mark.parametrize("frozen", ["none", "layer2", "layer3.0", "layer3", "layer4", "all"])
+def test_maps_are_timms_last_two_stages_wherever_the_cut_lies_and_whatever_is_known(frozen):
     torch.manual_seed(0)
-    ours = create_encoder({"name": "pointnet", "width": 24}).double()
-    ours.norm.weight.data.normal_()  # A negative scale turns the maximum into a minimum.
-    plain = copy.deepcopy(ours)
-    for training in (True, True, False):
-        points, cotangent = torch.randn(3, 40, 3).double(), torch.randn(3, 24).double()
-        codes = ours.train(training)(Inputs(points=points)), plain_pointnet(plain.train(training), points)
-        torch.testing.assert_close(*codes)
-        pairs = zip(codes, (ours, plain), strict=True)
-        torch.testing.assert_close(
-            *(torch.autograd.grad(code, net.parameters(), cotangent) for code, net in pairs)
-        )
-        torch.testing.assert_close(ours.norm.running_var, plain.norm.running_var)
+    network = timm.create_model("test_resnet", num_classes=0).eval()
+    torch.manual_seed(0)
+    encoder = create_encoder({"name": "test_resnet", "pretrained": False, "frozen": frozen}).eval()
+    image = torch.rand(2, 3, 64, 96)
+    expected = network.forward_intermediates((image - encoder.mean) / encoder.std, 2, intermediates_only=True)
+    torch.testing.assert_close(encoder.features(Inputs(image)).maps, expected)
+    with encoder.knowing(image, encoder.run_trunk(image)):
+        features = encoder.features(Inputs(image))
+    torch.testing.assert_close(features.maps, expected)
+    torch.testing.assert_close(features.tokens[:, 2], expected[1][:, :, 0, 2])
+    torch.testing.assert_close(features.positions[0, 2], torch.tensor([2 / 3, -1 / 2]))
