@@ -1,7 +1,7 @@
 """Items of a store. Every draw follows from a seed, the epoch and the shape, never from the loader."""
 
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -9,62 +9,78 @@ from torch.utils.data import Dataset
 
 from pcgen import ops
 from pcgen.data.framing import frame_view
-from pcgen.data.geometry import VIEWS
-from pcgen.data.settings import DataSettings
-from pcgen.data.store import Store
 from pcgen.files import hash_number
+
+if TYPE_CHECKING:
+    from pcgen.data.module import ShapeData
 
 Item = dict[str, Any]
 
 
 def draw_points(pool: np.ndarray, count: int, farthest: bool, rng: np.random.Generator) -> list[np.ndarray]:
-    """`count` different points of `pool`, and the rest."""
+    """`count` different points of `pool`, and the rest. A pool that is too small is repeated."""
     pool = pool.take(rng.permutation(len(pool)), axis=0)
+    if len(pool) < count:
+        return [np.resize(pool, (count, 3)), pool[:0]]
     if not farthest:
         return [pool[:count], pool[count:]]
     picked = ops.farthest_point_sample(torch.from_numpy(pool)[None], count)[0].numpy()
     return [pool[picked], np.delete(pool, picked, axis=0)]
 
 
-class _Split(Dataset[Item]):
-    def __init__(
-        self, store: Store, rows: list[int], categories: list[str], settings: DataSettings, images: bool
-    ):
-        self.store, self.rows, self.settings, self.images = store, rows, settings, images
-        self.labels = [categories.index(store.categories[row]) for row in rows]
-        self.farthest = settings.truth == "farthest"
+class ShapeSet(Dataset[Item]):
+    """One split. It copies what it needs of `data`, which holds the trainer and so cannot go to workers."""
+
+    def __init__(self, data: "ShapeData", split: str) -> None:
+        self.store, self.settings, self.rows = data.store, data.settings, data.rows(split)
+        self.points, self.images, self.seed = data.points, data.images, data.seed
+        self.label_of = {category: label for label, category in enumerate(data.categories)}
+        self.labels = [self.label_of[self.store.categories[row]] for row in self.rows]
+        self.farthest = self.settings.truth == "farthest"
+        self.second_sample = False
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def _seed(self, index: int) -> int:
-        return hash_number(self.store.names[self.rows[index]])
+    def row_seed(self, row: int) -> int:
+        return hash_number(self.store.names[row])
 
-    def _item(self, index: int, view: int, truth: np.ndarray) -> Item:
-        row = self.rows[index]
-        item = {"row": row, "label": self.labels[index], "view": view, "truth": truth}
+    def view_count(self, row: int) -> int:
+        return int(self.store.view_counts[row]) if self.images else 1
+
+    def fetch(self, row: int, view: int, rng: np.random.Generator) -> Item:
+        """Any row of the chosen categories, unaugmented. It has no `truth` where that is withheld."""
+        store, settings = self.store, self.settings
+        item: Item = {"row": row, "label": self.label_of[store.categories[row]], "view": view}
+        item["radius"] = np.float32(store.radii[row])
+        if store.point_counts[row]:
+            item["truth"], rest = draw_points(store.points(row), self.points, self.farthest, rng)
+            if self.second_sample:
+                item["second_sample"], _ = draw_points(rest, self.points, self.farthest, rng)
         if self.images:
-            settings = self.settings
-            item["image"] = frame_view(self.store.view(row, view), settings.image_size, settings.background)
+            item["image"] = frame_view(store.view(row, view), settings.image_size, settings.background)
         return item
 
 
-class TrainingSet(_Split):
-    """Indexed by `(epoch, index)`. Each epoch has fresh points, and each 12 epochs show every view once."""
+class TrainingSet(ShapeSet):
+    """Indexed by `(epoch, index)`. Each epoch has fresh points, and a shape shows all its views in turn."""
 
-    def __init__(self, *split: Any, points: int, seed: int) -> None:
-        super().__init__(*split)
-        self.points, self.seed = points, seed
+    def __init__(self, data: "ShapeData") -> None:
+        super().__init__(data, "train")
 
     def __getitem__(self, key: tuple[int, int]) -> Item:
         epoch, index = key
-        seed = [self.seed, self._seed(index)]
-        view = np.random.default_rng([*seed, 0, epoch // VIEWS]).permutation(VIEWS)[epoch % VIEWS]
-        rng = np.random.default_rng([*seed, 1, epoch])
-        truth, _ = draw_points(self.store.points(self.rows[index]), self.points, self.farthest, rng)
-        return self._item(index, int(view), self._augment(truth, rng))
+        row = self.rows[index]
+        seed, views = [self.seed, self.row_seed(row)], self.view_count(row)
+        view = np.random.default_rng([*seed, 0, epoch // views]).permutation(views)[epoch % views]
+        return self.example(row, int(view), np.random.default_rng([*seed, 1, epoch]))
 
-    def _augment(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def example(self, row: int, view: int, rng: np.random.Generator) -> Item:
+        """`fetch`, augmented."""
+        item = self.fetch(row, view, rng)
+        return item | {"truth": self.augment(item["truth"], rng)}
+
+    def augment(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if self.settings.rotation:
             angle = np.radians(self.settings.rotation * rng.uniform(-1, 1))
             sin, cos = np.sin(angle), np.cos(angle)
@@ -74,23 +90,19 @@ class TrainingSet(_Split):
         return points.astype(np.float32)
 
 
-class EvaluationSet(_Split):
+class EvaluationSet(ShapeSet):
     """The same points and view of a shape for every run, whatever its seed or its other categories."""
 
-    def __init__(self, *split: Any, points: int) -> None:
-        super().__init__(*split)
-        self.points = points
+    def __init__(self, data: "ShapeData", split: str) -> None:
+        super().__init__(data, split)
+        self.second_sample = split != "train" and data.has_second_sample
         seen: Counter[str] = Counter()
         self.views = []
-        for category in (self.store.categories[row] for row in self.rows):  # Each goes round all the views.
-            self.views.append((hash_number(category) + seen[category]) % VIEWS)
+        for row in self.rows:  # Each category goes round all the views.
+            category = self.store.categories[row]
+            self.views.append((hash_number(category) + seen[category]) % self.view_count(row))
             seen[category] += 1
 
     def __getitem__(self, index: int) -> Item:
-        row, rng = self.rows[index], np.random.default_rng([self._seed(index), 2])
-        truth, rest = draw_points(self.store.points(row), self.points, self.farthest, rng)
-        item = self._item(index, self.views[index], truth)
-        item["radius"] = np.float32(self.store.radii[row])
-        if len(rest) >= self.points:
-            item["second_sample"], _ = draw_points(rest, self.points, self.farthest, rng)
-        return item
+        row = self.rows[index]
+        return self.fetch(row, self.views[index], np.random.default_rng([self.row_seed(row), 2]))

@@ -2,18 +2,19 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from pcgen.data import sources
 from pcgen.data.layouts import Layout, Shape
 from pcgen.data.procedural import procedural_shapes
-from pcgen.errors import PcgenError
+from pcgen.errors import PcgenError, unknown
 from pcgen.registry import LAYOUTS
 
 log = logging.getLogger(__name__)
 
-PROCEDURAL = "procedural:"
+PROCEDURAL, OWN = "procedural:", "own"
 MAX_PROCEDURAL = 100_000
 
 
@@ -29,7 +30,9 @@ def locate(source: str) -> str:
     root = Path(source).expanduser()
     if root.exists():
         return str(root.resolve())
-    hints = [layout.obtain for layout in _layouts() if layout.title.lower() in root.name.lower()]
+    hints = dict.fromkeys(
+        each.obtain for each in _layouts().values() if each.title.lower() in root.name.lower()
+    )
     lines = [
         f"There is no data at {source}.",
         *hints,
@@ -44,47 +47,53 @@ def signature(source: str) -> object:
     return source if source.startswith(PROCEDURAL) else sources.signature(Path(source), _suffixes(_layouts()))
 
 
-def find_shapes(source: str, scratch: Path) -> tuple[list[Shape], str]:
-    """The shapes at a located `source`, and their up axis."""
+def find_shapes(source: str, scratch: Path, name: str | None = None) -> tuple[list[Shape], str]:
+    """The shapes at a located `source`, in order and each with its up axis, and their layout's name."""
     if source.startswith(PROCEDURAL):
-        return procedural_shapes(int(source.removeprefix(PROCEDURAL))), "y"
+        return procedural_shapes(int(source.removeprefix(PROCEDURAL))), "procedural"
     layouts = _layouts()
-    files = sources.list_files(Path(source), _suffixes(layouts), scratch)
-    found = [(layout, shapes) for layout in layouts if (shapes := list(layout.find(files)))]
+    if name and name not in layouts:
+        raise unknown("layout", name, layouts)
+    tried = {name: layouts[name]} if name else layouts
+    files = sources.list_files(Path(source), _suffixes(tried), scratch)
+    found: dict[str, list[Shape]] = {}
+    for key, layout in tried.items():
+        if not (key == OWN and found) and (shapes := list(layout.find(files))):
+            found[key] = shapes
     if len(found) > 1:
-        titles = " and ".join(layout.title for layout, _ in found)
-        raise PcgenError(f"{source} holds both {titles}. Point to the folder of one of them.")
+        titles = " and ".join(f"{key} ({layouts[key].title})" for key in found)
+        raise PcgenError(
+            f"{source} holds {titles}. Point to the folder of one, or choose with --data.layout NAME "
+            "(--layout in pcgen prepare)."
+        )
     if not found:
-        seen = Counter(file.path.suffix.lower() for file in files)
-        held = ", ".join(f"{count} {suffix}" for suffix, count in seen.items()) or "no mesh"
-        expected = "".join(f"\n  {layout.title}: {layout.pattern}" for layout in layouts)
-        raise PcgenError(f"{source} has {held} files, in no layout that pcgen knows. It reads:{expected}")
-    layout, shapes = found[0]
-    return _without_copies(shapes), layout.up
+        expected = "".join(f"\n  {layout.title}: {layout.pattern}" for layout in tried.values())
+        raise PcgenError(f"{source} has {_contents(Path(source), files)}, but no shapes. Expected:{expected}")
+    [(name, shapes)] = found.items()
+    shapes = [replace(shape, up=shape.up or layouts[name].up) for shape in shapes]
+    return sorted(shapes, key=lambda shape: (shape.category, shape.name, shape.split or "")), name
 
 
-def _without_copies(shapes: list[Shape]) -> list[Shape]:
-    """People keep a zip beside what they unpacked. Two different files for one shape are ambiguous."""
-    kept: dict[tuple[str, str, str], Shape] = {}
-    for shape in shapes:
-        first = kept.setdefault((shape.category, shape.name, shape.split or ""), shape)
-        if first is not shape and first.file and shape.file and first.file.read() != shape.file.read():
-            raise PcgenError(
-                f"{first.file.path} and {shape.file.path} differ, but name the same shape. "
-                "Point to a folder that holds only one of them."
-            )
-    return [kept[key] for key in sorted(kept)]
+def _contents(root: Path, files: list[sources.File]) -> str:
+    names = [file.path for file in files] if root.is_file() else islice(root.rglob("*.*"), 100_000)
+    seen = Counter(name.suffix.lower() for name in names if name.suffix)
+    return (
+        ", ".join(f"{count:,} {suffix}" for suffix, count in seen.most_common(5)) + " files"
+        if seen
+        else "nothing that pcgen reads"
+    )
 
 
-def _layouts() -> list[Layout]:
-    layouts = []
+def _layouts() -> dict[str, Layout]:
+    """Own data comes last, since it would take any folder."""
+    layouts = {}
     for name in LAYOUTS.names():
         try:
-            layouts.append(LAYOUTS.load(name)())
+            layouts[name] = LAYOUTS.load(name)()
         except PcgenError as error:  # One broken plugin must not stop the other layouts.
             log.warning("%s", error)
-    return layouts
+    return dict(sorted(layouts.items(), key=lambda entry: entry[0] == OWN))
 
 
-def _suffixes(layouts: Iterable[Layout]) -> set[str]:
-    return {suffix for layout in layouts for suffix in layout.suffixes}
+def _suffixes(layouts: dict[str, Layout]) -> set[str]:
+    return {suffix for layout in layouts.values() for suffix in layout.suffixes}

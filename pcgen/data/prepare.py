@@ -1,35 +1,35 @@
-"""The one pipeline from meshes to a store: sample, normalise, render, write."""
+"""The one pipeline from a raw data set to a store."""
 
 import logging
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import joblib
-import numpy as np
 from filelock import FileLock
 from tqdm import tqdm
 
-from pcgen import ops
 from pcgen.data import discover
 from pcgen.data.categories import choose_categories, wanted_categories
-from pcgen.data.geometry import Y_UP, cameras, sample_surface, unit_ball
+from pcgen.data.geometry import Y_UP
+from pcgen.data.journal import Journal, as_payload
 from pcgen.data.layouts import Shape
+from pcgen.data.records import Recipe, make_record
 from pcgen.data.splits import complete_splits
-from pcgen.data.store import Record, Skipped, Store, is_store, pack_view, write_store
-from pcgen.errors import PcgenError, reading
-from pcgen.files import cache_folder, digest, hash_number
-from pcgen.io import Mesh
+from pcgen.data.store import Store, is_store, write_store
+from pcgen.errors import PcgenError, unknown
+from pcgen.files import cache_folder, digest
 
 log = logging.getLogger(__name__)
 
-IMAGE_SIZE, SURFACE_POINTS = 224, 8192
-MAX_IMAGE_SIZE, MAX_SURFACE_POINTS = 2048, 1_000_000
+IMAGE_SIZE = 224
+MAX_IMAGE_SIZE, MAX_SURFACE_POINTS, MAX_SCANS = 2048, 1_000_000, 100
 # Raise it when the same files and settings would give another store, so that cached ones are not reused.
-PIPELINE_VERSION = 1
-# Fewer shapes than this are done before worker processes would have started.
-_WORTH_WORKERS = 64
+PIPELINE_VERSION = 2
+# Less than this is done before worker processes would have started.
+_SHAPES_WORTH_WORKERS, _BYTES_WORTH_WORKERS = 64, 2**26
 
 
 def prepare(
@@ -37,38 +37,40 @@ def prepare(
     store: str | Path,
     categories: str | Sequence[str] = "all",
     image_size: int = IMAGE_SIZE,
-    surface_points: int = SURFACE_POINTS,
+    surface_points: int | None = None,
+    scans: int = 0,
+    up: str | None = None,
+    layout: str | None = None,
 ) -> Store:
-    """Sample and render a data set of meshes into a store.
+    """Sample and render a data set into a store. After an interruption, the same call goes on.
 
     Args:
-        source: A folder or archive of ModelNet or ShapeNetCore, or `procedural:N` for N shapes per class.
+        source: A folder or archive of a benchmark or of your own shapes, or `procedural:N` per class.
         store: The HDF5 file to write.
         categories: Class names or synset ids, or `all`.
-        image_size: Side of each view in pixels; 0 renders none.
-        surface_points: Points kept per shape, from which training and testing draw.
+        image_size: Side of each view in pixels; 0 stores no pictures.
+        surface_points: Points kept per shape. By default 8,192 of a mesh, and up to 16,384 of a cloud.
+        scans: Virtual depth scans of each shape that has no partial scans of its own.
+        up: The source's up axis, if it is not the usual one of its layout or format.
+        layout: The layout's name, if the source could be read as several.
     """
     source, store = discover.locate(str(source)), Path(store)
-    if not (0 <= image_size <= MAX_IMAGE_SIZE and 2 <= surface_points <= MAX_SURFACE_POINTS):
-        raise PcgenError(
-            f"image_size must be 0 to {MAX_IMAGE_SIZE:,} and surface_points 2 to {MAX_SURFACE_POINTS:,}; "
-            f"got {image_size:,} and {surface_points:,}."
-        )
+    _check(image_size, surface_points, scans, up)
     if store.exists() and not is_store(store):
         raise PcgenError(
             f"{store} exists and is not a pcgen store, so it is left alone. Choose another name."
         )
-    with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as scratch:
-        shapes, up = discover.find_shapes(source, Path(scratch))
-        chosen = choose_categories(categories, {shape.category for shape in shapes}, source)
-        shapes = complete_splits([shape for shape in shapes if shape.category in chosen])
-        workers = joblib.Parallel(-1 if len(shapes) >= _WORTH_WORKERS else 1, return_as="generator")
-        records = workers(joblib.delayed(_record)(shape, up, image_size, surface_points) for shape in shapes)
-        interval = 0.2 if sys.stderr.isatty() else 15
-        with tqdm(
-            records, "Preparing", len(shapes), unit="shape", mininterval=interval, maxinterval=60
-        ) as progress:
-            write_store(store, progress, up, surface_points, image_size)
+    key = _key(source, categories, image_size, surface_points, scans, up, layout)
+    with (
+        FileLock(cache_folder("locks") / digest(str(store.resolve()))),
+        tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as scratch,
+    ):
+        shapes, layout = discover.find_shapes(source, Path(scratch), layout)
+        # Both come before the choice of classes, so that a shape fares the same in any company.
+        shapes, renders = complete_splits(shapes), not any(shape.images for shape in shapes)
+        chosen = set(choose_categories(categories, {shape.category for shape in shapes}, source))
+        shapes = [replace(shape, up=up or shape.up) for shape in shapes if shape.category in chosen]
+        _write(store, key, shapes, Recipe(image_size, surface_points, scans, renders), layout)
     prepared = Store(store)
     for skipped in prepared.skipped:
         log.warning("Skipped a %s shape. %s", skipped.split, skipped.reason)
@@ -76,35 +78,74 @@ def prepare(
 
 
 def open_or_prepare(
-    source: str, categories: str | Sequence[str], image_size: int, surface_points: int
+    source: str,
+    categories: str | Sequence[str],
+    image_size: int,
+    surface_points: int | None,
+    scans: int = 0,
+    up: str | None = None,
+    layout: str | None = None,
 ) -> Store:
     """`source` itself if it is a store, or else the cached store for just these files and settings."""
-    source = discover.locate(source)
+    source, settings = discover.locate(source), (categories, image_size, surface_points, scans, up, layout)
     if is_store(Path(source)):
         return Store(Path(source))
-    settings = (wanted_categories(categories), image_size, surface_points)
-    path = cache_folder("stores") / f"{digest(PIPELINE_VERSION, discover.signature(source), settings)}.h5"
+    path = cache_folder("stores") / f"{_key(source, *settings)}.h5"
     with FileLock(path.with_suffix(".lock")):  # Runs that start together prepare once.
         if path.exists():
             return Store(path)
         log.info("Preparing %s, once, into %s", source, path)
-        return prepare(source, path, categories, image_size, surface_points)
+        return prepare(source, path, *settings)
 
 
-def _record(shape: Shape, up: str, image_size: int, surface_points: int) -> Record | Skipped:
-    assert shape.split is not None
+def _key(source: str, categories: str | Sequence[str], *settings: object) -> str:
+    return digest(PIPELINE_VERSION, discover.signature(source), wanted_categories(categories), settings)
+
+
+def _check(image_size: int, surface_points: int | None, scans: int, up: str | None) -> None:
+    for name, value, least, most in [
+        ("image_size", image_size, 0, MAX_IMAGE_SIZE),
+        ("surface_points", surface_points, 2, MAX_SURFACE_POINTS),
+        ("scans", scans, 0, MAX_SCANS),
+    ]:
+        if value is not None and not least <= value <= most:
+            raise PcgenError(f"{name} must be {least} to {most:,}, not {value:,}.")
+    if up and up not in Y_UP:
+        raise unknown("up axis", up, Y_UP)
+
+
+def _write(store: Path, key: str, shapes: list[Shape], recipe: Recipe, layout: str) -> None:
+    store.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = store.with_name(f"{store.name}.unfinished")
     try:
-        with reading(shape.file.path if shape.file else shape.name, "mesh"):
-            source = shape.load()
-            mesh = Mesh(source.vertices @ Y_UP[up], source.faces)
-            rng = np.random.default_rng(hash_number(shape.name))
-            points, normals = sample_surface(mesh, surface_points, rng)
-            centre, radius = unit_ball(points)
-            vertices = (mesh.vertices - centre) / radius
-            views = list(ops.rasterise(vertices, mesh.faces, cameras(), image_size)) if image_size else []
-    except PcgenError as error:
-        return Skipped(shape.category, shape.split, str(error))
-    identity = digest(source.vertices.tobytes(), source.faces.tobytes())
-    points, normals = ((points - centre) / radius).astype(np.float32), normals.astype(np.float16)
-    packed = [pack_view(view) for view in views]
-    return Record(shape.name, shape.category, shape.split, identity, centre, radius, points, normals, packed)
+        with unfinished.open("a+b") as file:
+            journal = Journal(file, key)
+            _fill(journal, shapes, recipe)
+            write_store(store, journal, layout, recipe.image_size)
+    except OSError as error:
+        raise PcgenError(
+            f"{store} could not be written, and is as it was: {error.strerror or error}. "
+            "Once that is mended, the same command goes on where it stopped."
+        ) from error
+    unfinished.unlink()
+
+
+def _fill(journal: Journal, shapes: list[Shape], recipe: Recipe) -> None:
+    """Each shape goes to disk as soon as it is done, in any order, so that a slow one holds nothing back."""
+    if done := len(journal.offsets):
+        log.info("Going on after the %d shapes of an interrupted run.", done)
+    left = {number: shape for number, shape in enumerate(shapes) if number not in journal.offsets}
+    sizes = [shape.file.size for shape in left.values() if shape.file]
+    parallel = len(left) >= _SHAPES_WORTH_WORKERS or sum(sorted(sizes)[:-1]) >= _BYTES_WORTH_WORKERS
+    workers = joblib.Parallel(-1 if parallel else 1, return_as="generator_unordered")
+    entries = workers(joblib.delayed(_entry)(number, shape, recipe) for number, shape in left.items())
+    interval = 0.2 if sys.stderr.isatty() else 15
+    with tqdm(
+        entries, "Preparing", len(shapes), initial=done, unit="shape", mininterval=interval, maxinterval=60
+    ) as progress:
+        for entry in progress:
+            journal.add(*entry)
+
+
+def _entry(number: int, shape: Shape, recipe: Recipe) -> tuple[int, bytes]:
+    return number, as_payload(make_record(shape, recipe))

@@ -120,8 +120,15 @@ def furniture(category: str, number: int) -> Mesh:
 
 
 def procedural_shapes(per_class: int) -> list[Shape]:
+    """Every fifth is a test shape, from the second on."""
     return [
-        Shape(f"{category}_{number:04}", category, None, partial(furniture, category, number))
+        Shape(
+            f"{category}_{number:04}",
+            category,
+            "test" if number % 5 == 1 else "train",
+            partial(furniture, category, number),
+            up="y",
+        )
         for category in CLASSES
         for number in range(per_class)
     ]

@@ -14,6 +14,8 @@ class DataSettings:
     Args:
         root: A store; a raw folder or archive, which is prepared once; or `procedural:N` shapes per class.
         categories: Class names or synset ids, as a list or joined by commas, or `all`.
+        up: The raw data's up axis, if it is not the usual one of its layout or format.
+        layout: The raw data's layout, if it could be read as several. `own` overrules a likeness.
         batch_size: Shapes per step, on each device.
         num_workers: Loader processes. By default, none on the CPU and up to 8 beside a GPU.
         image_size: Side of the model's pictures, in pixels.
@@ -28,6 +30,8 @@ class DataSettings:
 
     root: str
     categories: list[str] | str = "all"
+    up: Literal["x", "y", "z", "-y"] | None = None
+    layout: str | None = None
     batch_size: int = 32
     num_workers: int | None = None
     image_size: int = IMAGE_SIZE

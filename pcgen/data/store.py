@@ -3,46 +3,26 @@
 import json
 import os
 import zlib
+from array import array
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import h5py
 import numpy as np
 
-from pcgen.data.geometry import VIEWS
+from pcgen.data.geometry import Y_UP
+from pcgen.data.records import Record, Skipped, unpack_view
 from pcgen.errors import PcgenError, reading
 from pcgen.files import atomic_write, digest
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _VERSION_KEY = "pcgen_store_version"
-
-
-@dataclass(frozen=True)
-class Record:
-    """One prepared shape: y up, in the unit ball."""
-
-    name: str
-    category: str
-    split: str
-    identity: str  # A digest of the mesh, whatever its name and the settings
-    centre: np.ndarray  # (3,); `points * radius + centre` is in the source's units
-    radius: float
-    points: np.ndarray  # (M, 3) float32
-    normals: np.ndarray  # (M, 3) float16
-    views: list[bytes]  # From `pack_view`
-
-
-class Skipped(NamedTuple):
-    category: str
-    split: str
-    reason: str
-
-
-def pack_view(view: np.ndarray) -> bytes:
-    """A view as HDF5's gzip filter stores it, so that workers compress and the one writer only copies."""
-    return zlib.compress(view.tobytes(), level=1)
+_TEXTS = ("name", "category", "split", "up", "identity")
+# The type of each kind of piece, and the shape of one of its elements
+_PIECES = {"points": ("<f4", (3,)), "partials": ("<f4", (3,)), "views": ("u1", ())}
+_CHUNK = 2**14
 
 
 def is_store(path: Path) -> bool:
@@ -52,51 +32,53 @@ def is_store(path: Path) -> bool:
         return _VERSION_KEY in file.attrs
 
 
-def write_store(
-    path: Path, records: Iterable[Record | Skipped], up: str, surface_points: int, image_size: int
-) -> None:
+class _Appender:
+    """Lays pieces of any length end to end, any number of them to a shape."""
+
+    def __init__(self, group: h5py.Group, dtype: str, element: tuple[int, ...]) -> None:
+        self.group, self.dtype, self.element = group, np.dtype(dtype), element
+        self.data = group.create_dataset(
+            "data", (0, *element), dtype, maxshape=(None, *element), chunks=(_CHUNK, *element)
+        )
+        self.bounds, self.firsts, self.checksum = array("q", [0]), array("q", [0]), 0
+
+    def add(self, pieces: list[bytes]) -> None:
+        start, width = self.bounds[-1], self.dtype.itemsize * int(np.prod(self.element))
+        for piece in pieces:
+            self.bounds.append(self.bounds[-1] + len(piece) // width)
+        self.firsts.append(len(self.bounds) - 1)
+        if joined := b"".join(pieces):
+            self.data.resize(self.bounds[-1], axis=0)
+            self.data[start:] = np.frombuffer(joined, self.dtype).reshape(-1, *self.element)
+            self.checksum = zlib.crc32(joined, self.checksum)
+
+    def finish(self) -> int:
+        self.group.update(bounds=np.array(self.bounds), firsts=np.array(self.firsts))
+        return self.checksum
+
+
+def write_store(path: Path, records: Iterable[Record | Skipped], layout: str, image_size: int) -> None:
     """Stream `records` to `path`, which keeps what it held unless all of them arrive."""
-    small: dict[str, list[Any]] = {
-        key: [] for key in ("name", "category", "split", "identity", "centre", "radius")
-    }
-    skipped, checksum = [], 0
-    with atomic_write(path) as temporary, h5py.File(temporary, "w") as file:
-
-        def growing(
-            name: str, shape: tuple[int, ...], dtype: str, chunk: tuple[int, ...], **options: str
-        ) -> Any:
-            return file.create_dataset(
-                name, (0, *shape), dtype, maxshape=(None, *shape), chunks=chunk, **options
-            )
-
-        cloud, view = (surface_points, 3), (image_size, image_size, 2)
-        points, normals = (
-            growing("points", cloud, "f4", (1, *cloud)),
-            growing("normals", cloud, "f2", (1, *cloud)),
-        )
-        views = (
-            growing("views", (VIEWS, *view), "u1", (1, 1, *view), compression="gzip") if image_size else None
-        )
+    columns: dict[str, list[Any]] = {key: [] for key in (*_TEXTS, "centre", "radius")}
+    skipped = []
+    # Through a Python file, a full disk is an OSError. HDF5's own driver cannot recover from one.
+    with atomic_write(path) as temporary, temporary.open("w+b") as raw, h5py.File(raw, "w") as file:
+        appenders = {key: _Appender(file.create_group(key), *kind) for key, kind in _PIECES.items()}
         for record in records:
             if isinstance(record, Skipped):
                 skipped.append(record)
                 continue
-            row = len(small["name"])
-            for key, column in small.items():
+            for key, column in columns.items():
                 column.append(getattr(record, key))
-            large = [record.points.tobytes()], [record.normals.tobytes()], record.views
-            for dataset, chunks in zip((points, normals, views), large, strict=True):
-                for index, chunk in enumerate(chunks):
-                    assert dataset is not None
-                    dataset.resize(row + 1, axis=0)
-                    dataset.id.write_direct_chunk((row, index, 0, 0, 0)[: dataset.ndim], chunk)
-                    checksum = zlib.crc32(chunk, checksum)
-        if not small["name"]:
+            for key, appender in appenders.items():
+                appender.add(getattr(record, key))
+        if not columns["name"]:
             raise PcgenError(f"No shape could be read. The first: {skipped[0].reason}")
-        file.update(small)
-        file["skipped"] = json.dumps(skipped)
-        fingerprint = digest(checksum, small["name"], small["identity"], small["category"], small["split"])
-        file.attrs.update({_VERSION_KEY: FORMAT_VERSION, "up": up, "fingerprint": fingerprint})
+        fingerprint = digest([each.finish() for each in appenders.values()], *map(columns.get, _TEXTS))
+        file.update(columns, skipped=json.dumps(skipped))
+        file.attrs.update(
+            {_VERSION_KEY: FORMAT_VERSION}, layout=layout, image_size=image_size, fingerprint=fingerprint
+        )
 
 
 class Store:
@@ -108,14 +90,20 @@ class Store:
         with reading(path, "store"), h5py.File(path) as file:
             if file.attrs[_VERSION_KEY] > FORMAT_VERSION:
                 raise PcgenError("a newer pcgen wrote this store. Upgrade pcgen, or prepare the data again.")
-            self.up, self.fingerprint = str(file.attrs["up"]), str(file.attrs["fingerprint"])
-            self.names, self.categories, self.splits, self.identities = (
-                file[key].asstr()[:].tolist() for key in ("name", "category", "split", "identity")
+            if file.attrs[_VERSION_KEY] < FORMAT_VERSION:
+                raise PcgenError("an older pcgen wrote this store. Run pcgen prepare on its source again.")
+            self.layout, self.fingerprint = str(file.attrs["layout"]), str(file.attrs["fingerprint"])
+            self.image_size = int(file.attrs["image_size"])
+            self.names, self.categories, self.splits, self.ups, self.identities = (
+                file[key].asstr()[:].tolist() for key in _TEXTS
             )
             self.centres, self.radii = file["centre"][:], file["radius"][:]
             self.skipped = [Skipped(*entry) for entry in json.loads(file["skipped"][()])]
-            self.surface_points: int = file["points"].shape[1]
-            self.image_size: int = file["views"].shape[2] if "views" in file else 0
+            self._firsts = {key: file[key]["firsts"][:] for key in _PIECES}
+            self._bounds = {key: file[key]["bounds"][:] for key in _PIECES}
+        self.up: str = Counter(self.ups).most_common(1)[0][0]
+        self.point_counts = np.diff(self._bounds["points"][self._firsts["points"]])  # 0: withheld
+        self.partial_counts, self.view_counts = (np.diff(self._firsts[key]) for key in ("partials", "views"))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -124,18 +112,28 @@ class Store:
         return {**self.__dict__, "_open": None}
 
     def points(self, row: int) -> np.ndarray:
-        """`(M, 3)`"""
-        return self._read("points", row)
+        """`(point_counts[row], 3)`: y up, in the unit ball."""
+        return self._read("points", row, 0) if self.point_counts[row] else np.empty((0, 3), np.float32)
 
-    def view(self, row: int, view: int) -> np.ndarray:
-        """`(H, W, 2)` bytes: the shade over black, and the coverage."""
-        return self._read("views", (row, view))
+    def partial(self, row: int, number: int) -> np.ndarray:
+        """An `(m, 3)` scan, in the frame of `points`."""
+        return self._read("partials", row, number)
 
-    def _read(self, name: str, index: object) -> np.ndarray:
+    def view(self, row: int, number: int) -> np.ndarray:
+        """`(H, W, 2 or 4)` bytes: the grey or colour over black, then the coverage."""
+        return unpack_view(self._read("views", row, number).tobytes())
+
+    def to_source(self, row: int, points: np.ndarray) -> np.ndarray:
+        """Points in a shape's stored frame, as float64 in its source's position, units and axes."""
+        return (points.astype(np.float64) * self.radii[row] + self.centres[row]) @ Y_UP[self.ups[row]].T
+
+    def _read(self, kind: str, row: int, number: int) -> np.ndarray:
+        piece = range(*self._firsts[kind][row : row + 2])[number]
+        start, stop = self._bounds[kind][piece : piece + 2].tolist()
         with reading(self.path, "store"):
             if self._open is None or self._open[0] != os.getpid():
-                file = h5py.File(self.path)
+                file = h5py.File(self.path, rdcc_nbytes=0)  # With no cache, only the piece itself is read.
                 if file.attrs["fingerprint"] != self.fingerprint:
                     raise PcgenError("the store was replaced while in use. Start the command again.")
-                self._open = (os.getpid(), dict(file))
-            return self._open[1][name][index]
+                self._open = (os.getpid(), {key: file[key]["data"] for key in _PIECES})
+            return self._open[1][kind][start:stop]

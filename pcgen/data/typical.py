@@ -16,13 +16,19 @@ def typical_shapes(training: EvaluationSet) -> dict[int, Tensor]:
     for label in set(training.labels):
         members = [index for index, other in enumerate(training.labels) if other == label]
         picks = torch.linspace(0, len(members) - 1, min(_CANDIDATES, len(members))).round().long()
-        clouds = torch.stack([torch.from_numpy(training[members[pick]]["truth"]) for pick in picks])
-        thin = clouds[:, :_COMPARED_POINTS]
-        totals = torch.zeros(len(thin))
-        for first in range(len(thin) - 1):
-            later = thin[first + 1 :]
-            distances = ops.chamfer_distance(thin[first].expand_as(later), later)
-            totals[first] += distances.sum()
-            totals[first + 1 :] += distances
-        typical[label] = clouds[totals.argmin()]
+        typical[label] = medoid(
+            torch.stack([torch.from_numpy(training[members[at]]["truth"]) for at in picks])
+        )
     return typical
+
+
+def medoid(clouds: Tensor) -> Tensor:
+    """The one of `(S, N, 3)` clouds that is nearest to the others by Chamfer distance."""
+    thin = clouds[:, :_COMPARED_POINTS]
+    totals = thin.new_zeros(len(thin))
+    for first in range(len(thin) - 1):
+        later = thin[first + 1 :]
+        distances = ops.chamfer_distance(thin[first].expand_as(later), later)
+        totals[first] += distances.sum()
+        totals[first + 1 :] += distances
+    return clouds[totals.argmin()]

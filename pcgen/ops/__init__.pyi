@@ -6,6 +6,8 @@ from .neighbours import Neighbours as Neighbours
 from .neighbours import ball_query as ball_query
 from .neighbours import knn as knn
 from .neighbours import nearest_neighbours as nearest_neighbours
-from .raster import rasterise as rasterise
+from .raster import Surface as Surface
+from .raster import Triangles as Triangles
 from .sampling import farthest_point_sample as farthest_point_sample
 from .sinkhorn import sinkhorn_divergence as sinkhorn_divergence
+from .splats import Splats as Splats

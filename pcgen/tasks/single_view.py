@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from torch import Tensor
 
 from pcgen.data.framing import as_model_input
-from pcgen.data.geometry import VIEWS
 from pcgen.model import Inputs
 from pcgen.tasks.base import Batch, Task
 
@@ -19,7 +19,7 @@ class SingleView(Task):
     name = "single_view"
     source = "image"
     caches: tuple["TrunkCache", ...] = ()
-    slots: dict[int, int]  # From a store's row to its place in the caches
+    slots: dict[int, int]  # From a store's row to its first view's place in the caches
 
     def source_input(self, batch: Batch) -> Tensor:
         return as_model_input(batch["image"]).to(self.dtype)
@@ -38,10 +38,11 @@ class SingleView(Task):
         if encoders and settings.cache_gb:
             arithmetic = (self.trainer.precision, self.device.type)
             rows = self.data.rows("train") + self.data.rows("val")  # The budget goes to these alone.
-            self.slots = {row: slot for slot, row in enumerate(rows)}
+            *firsts, views = accumulate(store.view_counts[rows].tolist(), initial=0)
+            self.slots = dict(zip(rows, firsts, strict=True))
             key = (store.fingerprint, rows, settings.image_size, settings.background, arithmetic)
             budget = settings.cache_gb * 1e9 / len(encoders)
-            self.caches = tuple(TrunkCache(encoder, key, len(rows) * VIEWS, budget) for encoder in encoders)
+            self.caches = tuple(TrunkCache(encoder, key, views, budget) for encoder in encoders)
 
     def shortcuts(self, batch: Batch, inputs: Inputs) -> AbstractContextManager[None]:
         return self.cached(inputs.image, batch["row"], batch["view"])
@@ -53,7 +54,7 @@ class SingleView(Task):
             for cache in self.caches:
                 assert images is not None
                 shown = zip(rows.tolist(), views.tolist(), strict=True)
-                outputs = cache.outputs([self.slots[row] * VIEWS + view for row, view in shown], images)
+                outputs = cache.outputs([self.slots[row] + view for row, view in shown], images)
                 stack.enter_context(cache.encoder.knowing(images, outputs))
             yield
 

@@ -1,0 +1,119 @@
+"""One shape, made ready for the store: turned upright, sampled, normalised, rendered and scanned."""
+
+import struct
+import zlib
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pcgen import ops
+from pcgen.data.framing import as_view
+from pcgen.data.geometry import Y_UP, cameras, points_of, scan_cameras, unit_ball
+from pcgen.data.layouts import Shape
+from pcgen.errors import PcgenError, reading
+from pcgen.files import digest, hash_number
+from pcgen.io import Mesh
+
+# Points kept of a mesh, and of a cloud or scan: PCN's truth has that many.
+SURFACE_POINTS, CLOUD_POINTS = 8192, 16384
+_SCAN_POINTS, _SCAN_SIDE, _FEWEST_SCAN_POINTS = 2048, 160, 32
+_VIEW_HEADER = struct.Struct("<HHB")  # Height, width and channels
+
+
+class Recipe(NamedTuple):
+    image_size: int
+    surface_points: int | None
+    scans: int
+    renders: bool  # Or else the data set has pictures of its own
+
+
+@dataclass(frozen=True)
+class Record:
+    """A shape's row of the store. Clouds are float32 bytes: y up, in the unit ball."""
+
+    name: str
+    category: str
+    split: str
+    up: str
+    identity: str  # A digest of the geometry, whatever its name and the settings
+    centre: list[float]
+    radius: float
+    points: list[bytes]  # One cloud, or none where the truth is withheld
+    partials: list[bytes]
+    views: list[bytes]
+
+
+class Skipped(NamedTuple):
+    category: str
+    split: str
+    reason: str
+
+
+def make_record(shape: Shape, recipe: Recipe) -> Record | Skipped:
+    """`shape` must have its split and up axis."""
+    assert shape.split
+    try:
+        with reading(shape.file.path if shape.file else shape.name, "mesh or cloud"):
+            return _record(shape, recipe)
+    except PcgenError as error:
+        return Skipped(shape.category, shape.split, str(error))
+
+
+def pack_view(view: np.ndarray) -> bytes:
+    # Views are mostly runs of one shade, which this strategy finds in half the time.
+    packer = zlib.compressobj(1, strategy=zlib.Z_RLE if view.shape[2] == 2 else zlib.Z_DEFAULT_STRATEGY)
+    return (
+        _VIEW_HEADER.pack(*view.shape) + packer.compress(view.transpose(2, 0, 1).tobytes()) + packer.flush()
+    )
+
+
+def unpack_view(packed: bytes) -> np.ndarray:
+    height, width, channels = _VIEW_HEADER.unpack_from(packed)
+    planes = zlib.decompressobj().decompress(packed[_VIEW_HEADER.size :], height * width * channels)
+    return np.frombuffer(planes, np.uint8).reshape(channels, height, width).transpose(1, 2, 0)
+
+
+def _record(shape: Shape, recipe: Recipe) -> Record:
+    assert shape.split and shape.up
+    seed, turn = hash_number(shape.name), Y_UP[shape.up]
+    partials = [points_of(Mesh(load()), CLOUD_POINTS, seed) for load in shape.partials]
+    if not shape.load and not partials:
+        raise PcgenError("it has neither a true shape nor a scan.")
+    source = shape.load() if shape.load else Mesh(partials[0])
+    is_mesh = len(source.faces) > 0
+    points = points_of(source, recipe.surface_points or (SURFACE_POINTS if is_mesh else CLOUD_POINTS), seed)
+    centre, radius = unit_ball(points)
+
+    def placed(cloud: np.ndarray) -> np.ndarray:
+        return (cloud - centre) @ (turn / radius)
+
+    points, partials = placed(points), [placed(cloud) for cloud in partials]
+    size, views = recipe.image_size, []
+    renders, scans = size and recipe.renders, 0 if partials else recipe.scans
+    if shape.load and (renders or scans):
+        surface = ops.Triangles(placed(source.vertices), source.faces) if is_mesh else ops.Splats(points)
+        views = list(surface.render(cameras(), size)) if renders else []
+        partials += [_scan(surface, seed, number) for number in range(scans)]
+    if size:
+        views += [as_view(load(), size) for load in shape.images]
+    return Record(
+        shape.name,
+        shape.category,
+        shape.split,
+        shape.up,
+        digest(source.vertices.tobytes(), source.faces.tobytes()),
+        (centre @ turn).tolist(),
+        radius,
+        points=[points.astype("<f4").tobytes()] if shape.load else [],
+        partials=[cloud.astype("<f4").tobytes() for cloud in partials],
+        views=[pack_view(view) for view in views],
+    )
+
+
+def _scan(surface: "ops.Surface", seed: int, number: int) -> np.ndarray:
+    for camera in scan_cameras(seed, number):
+        # From the edge, a flat shape shows nothing.
+        if len(seen := surface.scan(camera, _SCAN_SIDE)) >= _FEWEST_SCAN_POINTS:
+            return seen[np.random.default_rng([seed, number]).permutation(len(seen))[:_SCAN_POINTS]]
+    raise PcgenError("it is too thin for a depth scan to see. Give it partial scans of its own.")
