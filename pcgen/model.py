@@ -77,6 +77,7 @@ class Phase:
         data: With `on_clouds`, another data set to learn from.
         lr: A constant learning rate, in place of the config's rate and schedule.
         start: Called first, in evaluation mode, with batches of the training split's clouds and labels.
+            It must leave its result in parameters or buffers: a resumed run does not call it again.
         held: Parameters that keep their values for the first `held_for` of the phase.
     """
 

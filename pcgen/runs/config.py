@@ -44,12 +44,14 @@ def merge(layers: Iterable[Config]) -> Config:
         for key, value in layer.items():
             if value is not None:  # A section with nothing under it
                 value = _as_section(value) if key in _CLASS_BY_NAME else value
+                if key == "task" and isinstance(terms := value.get("loss"), dict):
+                    value["loss"] = {name: _as_section(term, "weight") for name, term in terms.items()}
                 config[key] = _overlay(config.get(key), value, _CLASS_BY_NAME.get(key, encoder_class))
     return config
 
 
-def _as_section(value: object) -> Config:
-    return dict(value) if isinstance(value, dict) else {"name": value}
+def _as_section(value: object, key: str = "name") -> Config:
+    return dict(value) if isinstance(value, dict) else {key: value}
 
 
 def _overlay(old: object, new: object, find_class: Callable[[str], type]) -> object:

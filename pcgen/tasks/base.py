@@ -75,6 +75,9 @@ class Task(LightningModule):
         """Finish building, now that the data is known."""
         for term in self.objective.terms():
             term.attach(self.model, classes)
+        for name, parameter in self.model.named_parameters():
+            if name.startswith(self.model.unused):  # DDP would wait for its gradient.
+                parameter.requires_grad_(False)
         self._learners = [each for each in self.parameters() if each.requires_grad]
 
     def phases(self) -> list[Phase]:
@@ -192,11 +195,11 @@ class Task(LightningModule):
         terms = terms | penalties
         return {**terms, "loss": torch.stack(list(terms.values())).sum()}
 
-    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+    def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
         losses = self.training_losses(batch)
         logged = {f"train/{name}": value for name, value in losses.items()}
         self.log_dict(logged, on_step=False, on_epoch=True, sync_dist=True, batch_size=len(batch["truth"]))
-        return losses["loss"]
+        return {name: value if name == "loss" else value.detach() for name, value in losses.items()}
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         inputs = self.inputs(batch)
