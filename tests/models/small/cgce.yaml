@@ -1,0 +1,3 @@
+code_width: 16
+hidden: [64]
+points: 256

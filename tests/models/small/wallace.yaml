@@ -1,0 +1,3 @@
+support_encoder: {name: pointnet, width: 32}
+hidden: [64]
+points: 256
