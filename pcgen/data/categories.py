@@ -61,12 +61,22 @@ SYNSETS = {
     "04530566": "watercraft",
     "04554684": "washer",
 }
+MODELNET40 = (
+    *("airplane", "bathtub", "bed", "bench", "bookshelf", "bottle", "bowl", "car", "chair", "cone", "cup"),
+    *("curtain", "desk", "door", "dresser", "flower_pot", "glass_box", "guitar", "keyboard", "lamp"),
+    *("laptop", "mantel", "monitor", "night_stand", "person", "piano", "plant", "radio", "range_hood"),
+    *("sink", "sofa", "stairs", "stool", "table", "tent", "toilet", "tv_stand", "vase", "wardrobe", "xbox"),
+)
+
+
+def category_of(synset: str) -> str:
+    return SYNSETS.get(synset, synset)
 
 
 def wanted_categories(wanted: str | Sequence[str]) -> list[str] | None:
     """Lower-case names from a list, or a comma-separated string, of names or synset ids. None is all."""
     names = [name.strip().lower() for name in (wanted.split(",") if isinstance(wanted, str) else wanted)]
-    return None if names == ["all"] else sorted({SYNSETS.get(name, name) for name in names if name})
+    return None if names == ["all"] else sorted({category_of(name) for name in names if name})
 
 
 def choose_categories(wanted: str | Sequence[str], present: Collection[str], source: object) -> list[str]:

@@ -1,16 +1,27 @@
 """Points, meshes and images, to and from files."""
 
-from pcgen.io.images import read_image, write_image
-from pcgen.io.meshes import Mesh, parse_mesh
-from pcgen.io.points import SHAPE_SUFFIXES, read_points, read_shape, write_ply
+from pcgen.io.checks import Mesh, as_cloud, finite_rows
+from pcgen.io.images import IMAGE_SUFFIXES, parse_image, read_image, write_image
+from pcgen.io.shapes import SHAPE_SUFFIXES, parse_shape, read_points, read_shape
+from pcgen.io.writing import MESH_OUTPUTS, POINT_OUTPUTS, made_by_pcgen, write_mesh, write_points
+
+write_ply = write_points
 
 __all__ = [
+    "IMAGE_SUFFIXES",
+    "MESH_OUTPUTS",
+    "POINT_OUTPUTS",
     "SHAPE_SUFFIXES",
     "Mesh",
-    "parse_mesh",
+    "as_cloud",
+    "finite_rows",
+    "made_by_pcgen",
+    "parse_image",
+    "parse_shape",
     "read_image",
     "read_points",
     "read_shape",
     "write_image",
-    "write_ply",
+    "write_mesh",
+    "write_points",
 ]

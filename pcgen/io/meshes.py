@@ -1,69 +1,70 @@
-"""Mesh files, and PLY clouds, through trimesh."""
+"""OFF, OBJ, STL and GLB. Given only bytes, a parser cannot follow links to other files."""
 
 import codecs
 import io
+import json
 import re
-from typing import NamedTuple
 
 import numpy as np
 
 from pcgen.errors import PcgenError
-
-MESH_SUFFIXES = (".glb", ".obj", ".off", ".ply", ".stl")
-# ModelNet's meshes reach tens of megabytes.
-MAX_FILE_BYTES = 2 * 2**30
+from pcgen.io.checks import NO_FACES, Mesh, check_claim, check_whole
+from pcgen.io.rows import filled_lines, take_faces, take_points
 
 
-class Mesh(NamedTuple):
-    vertices: np.ndarray  # (V, 3)
-    faces: np.ndarray = np.empty((0, 3), np.int64)  # (F, 3); none for a cloud
+def parse_off(data: bytes) -> Mesh:
+    """As counted rows: trimesh is several times slower, and reads a truncated file as a smaller shape."""
+    lines = filled_lines(re.sub(rb"#[^\r\n]*", b"", data) if b"#" in data else data)
+    # Many of ModelNet's headers lack the line break before the counts.
+    keyword, found, counts = next(lines, "").upper().partition("OFF")
+    if not found or not re.fullmatch(r"\s*(ST)?C?N?", keyword):
+        raise PcgenError("it does not begin with OFF. Export it again.")
+    vertices, faces = map(int, (counts.strip() or next(lines, "")).split()[:2])
+    return Mesh(take_points(lines, vertices, (0, 1, 2)), take_faces(lines, faces))
 
 
-def check_file_size(size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise PcgenError(f"it is over the limit of {MAX_FILE_BYTES >> 30} GiB for one shape. Thin it first.")
+def parse_obj(data: bytes) -> Mesh:
+    """The format states no counts, so only a cut within a row shows."""
+    if re.search(rb"\n[vf]([ \t]+\S+){0,2}\s*\Z", data[-200:]):
+        raise PcgenError("it is cut short, within its last row. Copy it again.")
+    return _bodies(data.removeprefix(codecs.BOM_UTF8), "obj")
 
 
-def parse_mesh(data: bytes, suffix: str) -> Mesh:
-    """All of a file's bodies as one mesh. Given only bytes, the parser cannot follow links to other files."""
+def parse_stl(data: bytes) -> Mesh:
+    binary_size = 84 + 50 * int.from_bytes(data[80:84], "little")
+    if len(data) != binary_size and not re.search(rb"(?i)endsolid[^\r\n]*[\s\0]*\Z", data[-1000:]):
+        raise PcgenError("it is cut short, or has not the size that its header states. Copy it again.")
+    return _bodies(data, "stl")
+
+
+def parse_glb(data: bytes) -> Mesh:
+    if not data.startswith(b"glTF"):
+        raise PcgenError("it does not begin as a GLB does. Export it again.")
+    size, json_size = np.frombuffer(data, "<u4", 2, 8).tolist()
+    check_whole(len(data), size, "bytes")
+    header = json.loads(data[20 : 20 + json_size])
+    check_claim(sum(accessor["count"] for accessor in header.get("accessors", ())) // 3)
+    if any(not buffer.get("uri", "data:").startswith("data:") for buffer in header.get("buffers", ())):
+        raise PcgenError(
+            "its geometry lies in another file, which pcgen does not open. Export it as one GLB."
+        )
+    if any("compression" in name for name in header.get("extensionsRequired", ())):
+        raise PcgenError("its geometry is compressed. Export it without Draco or meshopt.")
+    return _bodies(data, "glb")
+
+
+def _bodies(data: bytes, kind: str) -> Mesh:
+    """All of a scene's bodies, in their places, as one mesh."""
     import trimesh  # Half a second that training from a store need not pay.
 
-    data = data.removeprefix(codecs.BOM_UTF8)
-    if suffix == ".off" and b"#" in data:  # Comment lines must not count as rows.
-        data = re.sub(rb"#[^\r\n]*", b"", data)
-    _check_whole(data, suffix)
-    scene = trimesh.load_scene(io.BytesIO(data), suffix[1:], process=False, skip_materials=True)
-    vertices, faces, count = [], [], 0
-    for node in scene.graph.nodes_geometry:
-        transform, name = scene.graph[node]
-        body = scene.geometry[name]
+    scene = trimesh.load_scene(io.BytesIO(data), kind, process=False, skip_materials=True)
+    placed = [(scene.geometry[name], to) for to, name in map(scene.graph.get, scene.graph.nodes_geometry)]
+    # Instances let a small file stand for a huge one.
+    check_claim(sum(max(len(body.vertices), len(getattr(body, "faces", ()))) for body, _ in placed))
+    vertices, faces, count = [np.empty((0, 3))], [NO_FACES], 0
+    for body, transform in placed:
+        own = np.asarray(getattr(body, "faces", NO_FACES), np.int64).reshape(-1, 3)
         vertices.append(trimesh.transform_points(body.vertices, transform))
-        faces.append(np.asarray(getattr(body, "faces", ()), np.int64).reshape(-1, 3) + count)
+        faces.append((own[:, ::-1] if np.linalg.det(transform) < 0 else own) + count)
         count += len(body.vertices)
-    if not count:
-        raise PcgenError("it holds no points. Export it again.")
-    mesh = Mesh(np.concatenate(vertices), np.concatenate(faces))
-    if mesh.faces.size and not 0 <= mesh.faces.min() <= mesh.faces.max() < count:
-        raise PcgenError("a face names a vertex that does not exist. Export it again.")
-    if suffix == ".ply" and re.search(rb"property float(32)? x\b", data.partition(b"end_header")[0]):
-        return mesh._replace(vertices=mesh.vertices.astype(np.float32))
-    return mesh
-
-
-def _check_whole(data: bytes, suffix: str) -> None:
-    """trimesh reads a truncated text file as a smaller shape, so hold it to its header's counts."""
-    if suffix == ".off" and (header := re.match(rb"\s*C?OFF\s*(\d+)\s+(\d+)[^\r\n]*", data)):
-        counts, body = list(header.groups()), data[header.end() :]
-        ends_in_face = int(counts[1]) > 0
-    elif suffix == ".ply" and re.search(rb"format\s+ascii", data[:100]):
-        declarations, _, body = data.partition(b"end_header")
-        counts = re.findall(rb"(?m)^element\s+\S+\s+(\d+)", declarations)
-        ends_in_face = bool(re.search(rb"element face [1-9]\d*\s+property list [\w ]+\s*$", declarations))
-    else:
-        return
-    rows = body.strip().splitlines()
-    promised, found, last = sum(map(int, counts)), len(rows), rows[-1].split() if rows else []
-    if found == promised and ends_in_face and len(last) <= int(last[0]):
-        found -= 1
-    if found < promised:
-        raise PcgenError(f"it is cut short, with {found:,} of its {promised:,} rows. Copy it again.")
+    return Mesh(np.concatenate(vertices), np.concatenate(faces))

@@ -3,52 +3,60 @@
 import csv
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 
 import numpy as np
 
-from pcgen.errors import PcgenError, first_line
+from pcgen.errors import PcgenError
+from pcgen.io.checks import Mesh
+from pcgen.io.rows import text_lines
 
-TEXT_SUFFIXES = (".csv", ".pts", ".txt", ".xyz")
+_MOST_TITLE_ROWS = 1000
 _COMMENT = re.compile(r"//|#(?!N/A|[A-Z/0]+[!?])")  # A spreadsheet's #N/A or #REF! is a damaged point.
 _NAME_THEM = "Head the coordinates' columns x, y and z."
 
 
-def parse_text(text: str) -> np.ndarray:
-    """`(N, 3)` from under any title, header and count rows. What is ambiguous is refused."""
-    lines = [line.strip(" ") for line in text.splitlines() if line.strip(' \t,;"')]
-    start = next((index for index, line in enumerate(lines) if _is_data(line)), None)
+def parse_text(data: bytes) -> Mesh:
+    """The points under any title, header and count rows. What is ambiguous is refused."""
+    lines = (line.strip(" \n") for line in text_lines(data) if line.strip(' \t\n,;"'))
+    head = list(islice(lines, _MOST_TITLE_ROWS))
+    start = next((index for index, line in enumerate(head) if _is_data(line)), None)
     if start is None:
-        raise PcgenError("it has no rows of three numbers. Save it with x, y and z on each row.")
-    preamble, rows = lines[:start], [line for line in lines[start:] if not _COMMENT.match(line)]
+        raise PcgenError("it has no rows of three numbers. Save it in UTF-8, with x, y and z on each row.")
+    preamble, rows = head[:start], head[start:]
     delimiter = _delimiter(rows[0])
     if len(rows) > 1 and re.fullmatch(r"\W?0\W1\W2(\W\d+)*", rows[0]) and "." in rows[1]:
         # pandas numbers the columns of an array.
         preamble.append(rows.pop(0).replace("0", "x", 1).replace("1", "y", 1).replace("2", "z", 1))
 
-    widths = [len(cells) for cells in _cells(rows, delimiter)]
-    if min(widths) != max(widths):
-        odd = rows[next(index for index, width in enumerate(widths) if width != widths[0])]
-        raise PcgenError(f"the rows '{rows[0][:40]}' and '{odd[:40]}' differ in length. Mend or remove one.")
-    columns = _named_columns(preamble, delimiter, widths[0])
-    try:
-        points = np.loadtxt(
-            rows, delimiter=delimiter, comments=None, quotechar='"', usecols=columns or (0, 1, 2), ndmin=2
-        )
-    except ValueError as error:
-        cause = first_line(error).rstrip(".")
-        raise PcgenError(
-            f"{cause}. Each row needs x, y and z as plain numbers, with decimal points."
-        ) from None
-
-    if not columns and widths[0] > len(rows) and len(rows) in (3, 6):
-        raise PcgenError(
-            f"it has {len(rows)} rows of {widths[0]:,} numbers. Save it with one point to a row."
-        )
-    if not columns and widths[0] > 3 and (np.diff(points[:, 0]) == 1).all():
+    width = len(next(_cells(rows, delimiter)))
+    columns = _named_columns(preamble, delimiter, width)
+    points = _coordinates(chain(rows, lines), delimiter, max(width, 3), columns or [0, 1, 2])
+    if not columns and width > len(points) and len(points) in (3, 6):
+        raise PcgenError(f"it has {len(points)} rows of {width:,} numbers. Save it with one point to a row.")
+    if not columns and width > 3 and (np.diff(points[:, 0]) == 1).all():
         raise PcgenError(f"its first column looks like row numbers. {_NAME_THEM}")
-    if preamble and preamble[-1].isdigit() and int(preamble[-1]) != len(points):
-        raise PcgenError(f"it promises {int(preamble[-1]):,} points but has {len(points):,}. Copy it again.")
-    return points
+    if preamble and (count := preamble[-1].strip("\t,;")).isdecimal() and int(count) != len(points):
+        raise PcgenError(f"it promises {int(count):,} points but has {len(points):,}. Copy it again.")
+    return Mesh(points)
+
+
+def _coordinates(lines: Iterator[str], delimiter: str | None, width: int, columns: list[int]) -> np.ndarray:
+    """NumPy holds every row to the same width, and parses only the three columns as numbers."""
+    record = np.dtype([(str(index), "f8" if index in columns else "U1") for index in range(width)])
+    row = ""
+    rows = (row := line for line in lines if line[0] not in "#/" or not _COMMENT.match(line))
+    try:
+        records = np.loadtxt(rows, record, comments=None, delimiter=delimiter, quotechar='"', ndmin=1)
+    except ValueError:
+        if (found := len(next(_cells([row], delimiter)))) != width:
+            raise PcgenError(
+                f"its rows differ in length: '{row[:60]}' has {found} cells, not {width}. Mend or remove it."
+            ) from None
+        raise PcgenError(
+            f"the row '{row[:60]}' needs x, y and z as plain numbers, with decimal points. Mend or remove it."
+        ) from None
+    return np.stack([records[str(index)] for index in columns], 1)
 
 
 def _is_data(line: str) -> bool:

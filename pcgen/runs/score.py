@@ -84,7 +84,8 @@ def _fit_protocol(rules: Protocol, pairs: Pairs) -> tuple[Protocol, list[str]]:
 
 def _clouds(output: Path, truth: Path, rules: Protocol, normalised: bool) -> tuple[Tensor, Tensor]:
     """Both `(N, 3)`. The truth's frame moves both, so a misplaced output is not forgiven."""
-    shapes = io.read_shape(output), io.read_shape(truth)
+    # In a scan a NaN row is a gap, but in a generated cloud it is a fault that must not be scored away.
+    shapes = io.read_shape(output, drop_nan=False), io.read_shape(truth)
     partner_size = min((len(shape.vertices) for shape in shapes if not len(shape.faces)), default=MESH_POINTS)
 
     def draw(shape: io.Mesh, seed: int) -> np.ndarray:

@@ -1,16 +1,14 @@
 """ShapeNetCore v1 and v2 (Chang et al., 2015), with the official split if `all.csv` lies among them."""
 
 import csv
-import re
 from collections.abc import Iterator
 from typing import ClassVar
 
-from pcgen.data.categories import SYNSETS
-from pcgen.data.layouts import Layout, Shape
+from pcgen.data.categories import category_of
+from pcgen.data.layouts import NAME, SYNSET, Layout, Shape, index
+from pcgen.data.layouts.pictures import r2n2_views, with_views
 from pcgen.data.sources import File
 from pcgen.errors import PcgenError, reading
-
-_MODEL = re.compile(r"(?:^|/)(\d{8})/([^/]+)/(?:model|models/model_normalized)\.obj$", re.IGNORECASE)
 
 
 class ShapeNetCore(Layout):
@@ -20,24 +18,31 @@ class ShapeNetCore(Layout):
         "With an account, accept the terms at https://huggingface.co/datasets/ShapeNet/ShapeNetCore "
         "and download one zip per class (see also https://shapenet.org)."
     )
-    suffixes: ClassVar = {".obj", ".csv"}
+    suffixes: ClassVar = {".obj", ".csv", ".png"}
 
     def find(self, files: list[File]) -> Iterator[Shape]:
-        models = [(file, match[1], match[2]) for file in files if (match := _MODEL.search(str(file.path)))]
-        official = _official_split(files) if models else {}
-        for file, synset, model in models:
+        if not (models := index(files, f"{SYNSET}/{NAME}/(?:model|models/model_normalized)", ".obj")):
+            return
+        listing = index(files, "all", ".csv").get(())
+        official = _official_split(listing) if listing else {}
+        splits = {model: split for (_, model), split in official.items()}
+        # Classes are downloaded one by one, so only those that are here can lack a model.
+        synsets, shapes = {synset for synset, _ in models}, []
+        for synset, model in sorted({*models, *(key for key in official if key[0] in synsets)}):
             # A model that the official list leaves out must not join its test split.
-            split = official.get(model, "train") if official else None
-            yield Shape.in_file(file, model, SYNSETS.get(synset, synset), split)
+            split = splits.get(model, "train") if official else None
+            shapes.append(Shape.in_file(models.get((synset, model)), model, category_of(synset), split))
+        yield from with_views(shapes, r2n2_views(files))
 
 
-def _official_split(files: list[File]) -> dict[str, str]:
-    for file in files:
-        if file.path.name == "all.csv":
-            with reading(file.path, "split list with the columns modelId and split"):
-                rows = csv.DictReader(file.read().decode("utf-8-sig").splitlines())
-                splits = {row["modelId"]: row["split"].strip().lower() for row in rows if row["modelId"]}
-                if others := set(splits.values()) - {"train", "val", "test"}:
-                    raise PcgenError(f"'{min(others)}' is not a split. Use train, val or test.")
-                return splits
-    return {}
+def _official_split(file: File) -> dict[tuple[str, str], str]:
+    with reading(file.path, "split list with the columns synsetId, modelId and split"):
+        rows = csv.DictReader(file.read().decode("utf-8-sig").splitlines())
+        splits = {
+            (row["synsetId"].zfill(8), row["modelId"]): row["split"].strip().lower()
+            for row in rows
+            if row["modelId"]
+        }
+        if others := set(splits.values()) - {"train", "val", "test"}:
+            raise PcgenError(f"'{min(others)}' is not a split. Use train, val or test.")
+        return splits
