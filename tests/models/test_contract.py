@@ -51,7 +51,7 @@ def unlike_shapes(count):
     for number, kind in enumerate(["chair", "lamp", "sofa", "table"] * 2):
         vertices, faces = furniture(kind, number)
         vertices = vertices * ([1, 1, 1] if number < 4 else [-1, -1, 1])
-        points, _ = sample_surface(Mesh(vertices, faces), count, np.random.default_rng(number))
+        points = sample_surface(Mesh(vertices, faces), count, np.random.default_rng(number))
         centre, radius = unit_ball(points)
         clouds.append((points - centre) / radius)
         images.append(ops.Triangles((vertices - centre) / radius, faces).render(cameras()[1:2], 64)[0, ..., 0])
