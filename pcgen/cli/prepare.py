@@ -1,29 +1,27 @@
 import shlex
 from argparse import ArgumentParser
-from collections import Counter
 
-from tabulate import tabulate
-
-from pcgen.data.prepare import IMAGE_SIZE, SURFACE_POINTS, prepare
-
-_SPLITS = ("train", "val", "test")
+from pcgen.data.geometry import Y_UP
+from pcgen.data.prepare import IMAGE_SIZE, prepare
+from pcgen.report.data_summary import describe, save_sheet
 
 
 def run(parser: ArgumentParser, options: list[str]) -> None:
-    parser.add_argument("source", help="A folder or archive of ModelNet or ShapeNetCore, or procedural:N.")
-    parser.add_argument("store", help="The HDF5 file to write.")
-    parser.add_argument(
-        "--categories", default="all", help="Names or synset ids, joined by commas (default: all)."
+    add = parser.add_argument
+    add("source", help="A folder or archive of a benchmark or of your own shapes, or procedural:N.")
+    add("store", help="The HDF5 file to write.")
+    add("--categories", default="all", help="Names or synset ids, joined by commas (default: all).")
+    add("--image_size", type=int, default=IMAGE_SIZE, help="0 stores no pictures (default: %(default)s).")
+    add("--surface_points", type=int, help="Per shape (default: 8192 of a mesh, up to 16384 of a cloud).")
+    add(
+        "--scans",
+        type=int,
+        default=0,
+        help="Virtual depth scans of each shape that has no scans (default: 0).",
     )
-    parser.add_argument(
-        "--image_size", type=int, default=IMAGE_SIZE, help="0 renders none (default: %(default)s)."
-    )
-    parser.add_argument(
-        "--surface_points", type=int, default=SURFACE_POINTS, help="Per shape (default: %(default)s)."
-    )
+    add("--up", choices=Y_UP, help="The source's up axis (default: that of its layout or format).")
+    add("--layout", help="The layout's name, if the source could be read as several.")
     store = prepare(**vars(parser.parse_args(options)))
-    counts = Counter(zip(store.categories, store.splits, strict=True))
-    rows = [[name, *(counts[name, split] for split in _SPLITS)] for name in sorted(set(store.categories))]
-    print(tabulate(rows, ["", *_SPLITS], disable_numparse=[0]))
-    print(f"\n{len(store):,} shapes stored, {len(store.skipped):,} skipped.")
+    print(describe(store))
+    print(f"\nThe shapes in {save_sheet(store)} should stand upright. If not, prepare again with --up.")
     print(f"Next: pcgen fit --config FILE --data.root {shlex.quote(str(store.path))}")

@@ -46,6 +46,6 @@ def create_loader(
         num_workers=workers,
         persistent_workers=workers > 0,
         pin_memory=on_gpu,
-        generator=torch.Generator(),  # Each pass would otherwise draw on the state that a resumed run restores.
+        generator=torch.Generator(),  # The global one must be left as a resumed run restores it.
         **options,
     )

@@ -71,10 +71,7 @@ def prepare(
         chosen = set(choose_categories(categories, {shape.category for shape in shapes}, source))
         shapes = [replace(shape, up=up or shape.up) for shape in shapes if shape.category in chosen]
         _write(store, key, shapes, Recipe(image_size, surface_points, scans, renders), layout)
-    prepared = Store(store)
-    for skipped in prepared.skipped:
-        log.warning("Skipped a %s shape. %s", skipped.split, skipped.reason)
-    return prepared
+    return Store(store)
 
 
 def open_or_prepare(
@@ -95,7 +92,11 @@ def open_or_prepare(
         if path.exists():
             return Store(path)
         log.info("Preparing %s, once, into %s", source, path)
-        return prepare(source, path, *settings)
+        store = prepare(source, path, *settings)
+    log.info("Read as the layout %s, with %s up.", store.layout, store.up)
+    for skipped in store.skipped:
+        log.warning("Skipped a %s shape. %s", skipped.split, skipped.reason)
+    return store
 
 
 def _key(source: str, categories: str | Sequence[str], *settings: object) -> str:

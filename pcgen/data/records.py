@@ -111,7 +111,7 @@ def _record(shape: Shape, recipe: Recipe) -> Record:
     )
 
 
-def _scan(surface: "ops.Surface", seed: int, number: int) -> np.ndarray:
+def _scan(surface: "ops.Triangles", seed: int, number: int) -> np.ndarray:
     for camera in scan_cameras(seed, number):
         # From the edge, a flat shape shows nothing.
         if len(seen := surface.scan(camera, _SCAN_SIDE)) >= _FEWEST_SCAN_POINTS:

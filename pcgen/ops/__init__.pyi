@@ -1,12 +1,12 @@
 from .approx_match import approxmatch as approxmatch
 from .chamfer import chamfer_distance as chamfer_distance
+from .emd import best_matching as best_matching
 from .emd import earth_movers_distance as earth_movers_distance
 from .grouping import group_points as group_points
 from .neighbours import Neighbours as Neighbours
 from .neighbours import ball_query as ball_query
 from .neighbours import knn as knn
 from .neighbours import nearest_neighbours as nearest_neighbours
-from .raster import Surface as Surface
 from .raster import Triangles as Triangles
 from .sampling import farthest_point_sample as farthest_point_sample
 from .sinkhorn import sinkhorn_divergence as sinkhorn_divergence

@@ -15,8 +15,21 @@ _HALFWAY = (_LIGHT + np.eye(3)[2]) / np.linalg.norm(_LIGHT + np.eye(3)[2])
 _AMBIENT, _DIFFUSE, _SPECULAR, _SHININESS = 0.18, 0.6, 0.1, 16
 
 
-class Surface:
-    """Something to look at. A camera `(3, 3)` has the rows right, up and towards the viewer, and sees [-1, 1]²."""
+class Triangles:
+    """A mesh to look at. Faces are lit on both sides, because CAD models wind them either way.
+
+    A camera `(3, 3)` has the rows right, up and towards the viewer, and sees [-1, 1]².
+    """
+
+    def __init__(self, vertices: np.ndarray, faces: np.ndarray) -> None:
+        if (
+            not np.isfinite(vertices).all()
+            or faces.min(initial=0) < 0
+            or faces.max(initial=0) >= len(vertices)
+        ):
+            raise ValueError("vertices must be finite, and faces must index them")
+        self.vertices = np.ascontiguousarray(vertices, np.float64)
+        self.faces = np.ascontiguousarray(faces, np.int64)
 
     def render(self, cameras: np.ndarray, size: int) -> np.ndarray:
         """`(views, size, size, 2)` bytes: each pixel's shade over black, and how much of it is covered."""
@@ -34,19 +47,6 @@ class Surface:
 
     def _trace(self, camera: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
         """Each sample's nearness, in sample widths, and its shade, which is 0 where there is nothing."""
-        raise NotImplementedError
-
-
-class Triangles(Surface):
-    """A mesh. Faces are lit on both sides, because CAD models wind them either way."""
-
-    def __init__(self, vertices: np.ndarray, faces: np.ndarray) -> None:
-        if not np.isfinite(vertices).all() or faces.min() < 0 or faces.max() >= len(vertices):
-            raise ValueError("vertices must be finite, and faces must index them")
-        self.vertices = np.ascontiguousarray(vertices, np.float64)
-        self.faces = np.ascontiguousarray(faces, np.int64)
-
-    def _trace(self, camera: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
         return _draw(self.vertices, self.faces, camera, side)
 
 
@@ -96,19 +96,19 @@ def _fill(screen: np.ndarray, a: int, b: int, c: int, nearness: np.ndarray, shad
     bx, by, bz = screen[b, 0], screen[b, 1], screen[b, 2]
     cx, cy, cz = screen[c, 0], screen[c, 1], screen[c, 2]
     side = len(shades)
-    top, bottom = first_sample(ay, side), first_sample(cy, side)
+    top, bottom = _first_sample(ay, side), _first_sample(cy, side)
     area = (bx - ax) * (cy - ay) - (cx - ax) * (by - ay)
     if top >= bottom or area == 0:
         return
 
     per_column = ((bz - az) * (cy - ay) - (cz - az) * (by - ay)) / area
     per_row = ((cz - az) * (bx - ax) - (bz - az) * (cx - ax)) / area
-    shade = np.float32(blinn_phong(-per_column, per_row))
+    shade = np.float32(_blinn_phong(-per_column, per_row))
     long_slope, upper_slope, lower_slope = (cx - ax) / (cy - ay), (bx - ax) / (by - ay), (cx - bx) / (cy - by)
     for row in range(top, bottom):
         long = ax + long_slope * (row - ay)
         short = ax + upper_slope * (row - ay) if row < by else bx + lower_slope * (row - by)
-        left, right = first_sample(min(long, short), side), first_sample(max(long, short), side)
+        left, right = _first_sample(min(long, short), side), _first_sample(max(long, short), side)
         near = az + per_row * (row - ay) + per_column * (left - ax)
         for column in range(left, right):
             if near > nearness[row, column]:
@@ -117,12 +117,12 @@ def _fill(screen: np.ndarray, a: int, b: int, c: int, nearness: np.ndarray, shad
 
 
 @kernel(inline="always")
-def first_sample(position: float, side: int) -> int:
+def _first_sample(position: float, side: int) -> int:
     return math.ceil(min(max(position, 0.0), side))
 
 
 @kernel(inline="always")
-def blinn_phong(x: float, y: float) -> float:
+def _blinn_phong(x: float, y: float) -> float:
     """The shade of a face whose normal points along `(x, y, 1)`."""
     length = math.sqrt(x * x + y * y + 1)
     diffuse = max(x * _LIGHT[0] + y * _LIGHT[1] + _LIGHT[2], 0.0) / length

@@ -1,48 +1,60 @@
-"""Shaded views and depth scans of a cloud, by surface splatting (Zwicker et al., SIGGRAPH 2001)."""
+"""Shaded views and depth scans of a cloud, which has no faces to draw."""
 
 import math
 
 import numpy as np
 
 from pcgen.ops.jit import kernel
-from pcgen.ops.raster import Surface, blinn_phong, first_sample
+from pcgen.ops.raster import Triangles
 
-_MOST_POINTS, _NEIGHBOURS, _REACH = 4096, 10, 2.2
+_MOST_POINTS = 4096
+# A point's spacing is its distance to this neighbour. A splat reaches so many spacings.
+_NEIGHBOUR, _REACH = 12, 1.7
+# Shades are smoothed over this many spacings, but not across a step in depth of so many.
+_BLUR, _STEP = 0.14, 0.3
+_SIDES = [[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]]  # Of a tetrahedron, opposite each corner
 
 
-class Splats(Surface):
-    """Each point becomes the ellipsoid that fits its neighbours: a disc on a wall, a needle on a leg."""
+class Splats(Triangles):
+    """Each point is drawn as a splat of triangles that reach to its near Delaunay neighbours.
+
+    Discs would leave holes in a sparse cloud, and fringes round its edges. These meet, and end at points.
+    """
 
     def __init__(self, points: np.ndarray) -> None:
-        from scipy.spatial import KDTree  # Our own search would load torch in every worker.
+        from scipy.spatial import Delaunay, KDTree  # Our own search would load torch in every worker.
 
-        points = np.unique(np.asarray(points[:_MOST_POINTS], np.float64), axis=0)
-        near = points[KDTree(points).query(points, range(1, min(_NEIGHBOURS, len(points)) + 1))[1]]
-        self.centres = near.mean(1)
-        offsets = near - self.centres[:, None]
-        self.spreads = _REACH**2 * offsets.transpose(0, 2, 1) @ offsets / near.shape[1]
+        points = np.random.default_rng(0).permutation(np.asarray(points, np.float64))[:_MOST_POINTS]
+        points = np.unique(points, axis=0)
+        spacings = KDTree(points).query(points, [min(_NEIGHBOUR + 1, len(points))])[0][:, 0]
+        self.spacing = float(np.median(spacings))
+        # Qhull needs five points. Joggled, it takes flat clouds and repeats.
+        cells = Delaunay(np.resize(points, (max(len(points), 5), 3)), qhull_options="QJ")
+        faces = cells.simplices[:, _SIDES] % len(points)  # (cells, 4, 3)
+        edges = points[faces] - points[np.roll(faces, 1, 2)]
+        reach = _REACH * np.minimum(spacings[faces].max(2), 1.5 * self.spacing)
+        short = np.einsum("...i,...i", edges, edges).max(2) <= reach**2
+        # A face between two filled cells cannot be seen. Index -1 is the outside.
+        filled, beyond = np.append(short.all(1), False), cells.neighbors
+        hidden = filled[:-1, None] & filled[beyond]
+        super().__init__(points, faces[short & ~hidden & (beyond < np.arange(len(faces))[:, None])])
 
     def _trace(self, camera: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
-        return _blend(self.centres @ camera.T, camera @ self.spreads @ camera.T, side)
+        nearness, shades = super()._trace(camera, side)
+        spacing = self.spacing * side / 2
+        carry, step = np.float32(math.exp(-1 / (_BLUR * spacing))), np.float32(_STEP * spacing)
+        _smooth(nearness, shades, carry, step)
+        _smooth(nearness.T, shades.T, carry, step)
+        return nearness, shades
 
 
 @kernel()
-def _blend(centres: np.ndarray, spreads: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
-    half = side / 2
-    nearness = np.full((side, side), -np.inf, np.float32)
-    shades = np.zeros((side, side), np.float32)
-    for i in range(len(centres)):
-        x, y, z = half - 0.5 + half * centres[i, 0], half - 0.5 - half * centres[i, 1], half * centres[i, 2]
-        s = spreads[i] * half * half
-        xx, xy, yy, xz, yz = s[0, 0] + 1, -s[0, 1], s[1, 1] + 1, s[0, 2], -s[1, 2]
-        det = xx * yy - xy * xy
-        a, b, c = yy / det, -xy / det, xx / det
-        per_column, per_row = a * xz + b * yz, b * xz + c * yz
-        shade = blinn_phong(-per_column, per_row)
-        for row in range(first_sample(y - math.sqrt(yy), side), first_sample(y + math.sqrt(yy), side)):
-            for column in range(first_sample(x - math.sqrt(xx), side), first_sample(x + math.sqrt(xx), side)):
-                u, v = column - x, row - y
-                near = z + per_column * u + per_row * v
-                if a * u * u + 2 * b * u * v + c * v * v < 1 and near > nearness[row, column]:
-                    nearness[row, column], shades[row, column] = near, shade
-    return nearness, shades
+def _smooth(nearness: np.ndarray, shades: np.ndarray, carry: float, step: float) -> None:
+    """A recursive filter down the rows and back up, which hides the facets at one cost for any width."""
+    last = len(shades) - 1
+    for turn in range(2 * last):
+        row, before = (turn + 1, turn) if turn < last else (2 * last - turn - 1, 2 * last - turn)
+        for column in range(last + 1):
+            # Where either sample is empty, the difference is infinite or NaN.
+            if abs(nearness[row, column] - nearness[before, column]) < step:
+                shades[row, column] += carry * (shades[before, column] - shades[row, column])

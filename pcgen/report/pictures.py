@@ -1,42 +1,70 @@
 """Contact sheets of input, output and truth."""
 
+from collections import Counter
+from collections.abc import Hashable, Sequence
+
 import numpy as np
 from PIL import Image, ImageDraw
 
-_TILE, _MARGIN, _SUPERSAMPLE = 176, 20, 2
-_COLOURS = {"input": (120, 120, 120), "output": (235, 120, 40), "truth": (50, 120, 215)}
+TILE, _MARGIN, _SUPERSAMPLE = 176, 20, 2
+_GREY, _COLOURS = (120, 120, 120), {"output": (235, 120, 40), "truth": (50, 120, 215)}
 
-Tile = np.ndarray | Image.Image
+Tile = np.ndarray | Image.Image  # An (N, 3) cloud, or a picture
 
 
-def contact_sheet(rows: dict[str, list[Tile]], titles: list[str], cameras: np.ndarray) -> Image.Image:
+def in_turn(categories: Sequence[Hashable], count: int) -> list[int]:
+    """The first `count` indices, taking the categories in turn."""
+    seen: Counter[Hashable] = Counter()
+    turns = []
+    for category in categories:
+        turns.append(seen[category])
+        seen[category] += 1
+    return sorted(sorted(range(len(turns)), key=turns.__getitem__)[:count])
+
+
+def as_picture(planes: np.ndarray) -> Image.Image:
+    """From `(1 or 3, H, W)` bytes."""
+    return Image.fromarray(planes[0] if len(planes) == 1 else planes.transpose(1, 2, 0))
+
+
+def contact_sheet(
+    rows: dict[str, list[Tile]], titles: list[str], cameras: np.ndarray, floor: bool = False
+) -> Image.Image:
     """One column per shape, under its title. Its `(N, 3)` clouds are drawn through its camera."""
     left = 3 * _MARGIN
-    sheet = Image.new("RGB", (left + _TILE * len(titles), _MARGIN + _TILE * len(rows)), "white")
+    sheet = Image.new("RGB", (left + TILE * len(titles), _MARGIN + TILE * len(rows)), "white")
     pen = ImageDraw.Draw(sheet)
     for column, title in enumerate(titles):
-        pen.text((left + _TILE * (column + 0.5), _MARGIN / 2), title[:24], "black", anchor="mm", font_size=13)
+        pen.text((left + TILE * (column + 0.5), _MARGIN / 2), title[:24], "black", anchor="mm", font_size=13)
     for row, (name, tiles) in enumerate(rows.items()):
-        top = _MARGIN + _TILE * row
-        pen.text((left / 2, top + _TILE / 2), name, "black", anchor="mm", font_size=13)
+        top = _MARGIN + TILE * row
+        pen.text((left / 2, top + TILE / 2), name, "black", anchor="mm", font_size=13)
         for column, tile in enumerate(tiles):
-            picture = (
-                tile if isinstance(tile, Image.Image) else _draw(tile @ cameras[column].T, _COLOURS[name])
-            )
-            sheet.paste(
-                picture.resize((_TILE, _TILE), Image.Resampling.LANCZOS), (left + _TILE * column, top)
-            )
+            if not isinstance(tile, Image.Image):
+                tile = _draw(tile, cameras[column], _COLOURS.get(name, _GREY), floor)
+            sheet.paste(tile.resize((TILE, TILE), Image.Resampling.LANCZOS), (left + TILE * column, top))
     return sheet
 
 
-def _draw(points: np.ndarray, colour: tuple[int, int, int]) -> Image.Image:
-    """Dots from back to front, darker with distance. `points` are in camera axes."""
-    side = _TILE * _SUPERSAMPLE
+def _draw(points: np.ndarray, camera: np.ndarray, colour: tuple[int, int, int], floor: bool) -> Image.Image:
+    """Dots from back to front, darker with distance."""
+    side = TILE * _SUPERSAMPLE
     picture = Image.new("RGB", (side, side), "white")
     pen = ImageDraw.Draw(picture)
+
+    def project(points: np.ndarray) -> np.ndarray:
+        return points @ camera.T * [side / 2, -side / 2, 1] + [side / 2, side / 2, 0]
+
     points = points[np.isfinite(points).all(1)].clip(-2, 2)
-    for x, y, nearness in points[points[:, 2].argsort()].tolist():
+    if floor and len(points):
+        height = points[:, 1].min()
+        for step in np.linspace(-0.7, 0.7, 8):
+            line = np.array([[step, height, -0.7], [step, height, 0.7]])
+            for ends in (line, line[:, ::-1]):
+                pen.line(project(ends)[:, :2].ravel().tolist(), "silver", _SUPERSAMPLE)
+    dots = project(points)
+    for x, y, nearness in dots[dots[:, 2].argsort()].tolist():
         light = min(max(0.75 + 0.7 * nearness, 0.25), 1.3)
         red, green, blue = (min(int(channel * light), 255) for channel in colour)
-        pen.circle(((1 + x) * side / 2, (1 - y) * side / 2), _SUPERSAMPLE, (red, green, blue))
+        pen.circle((x, y), _SUPERSAMPLE, (red, green, blue))
     return picture

@@ -2,11 +2,12 @@
 
 import torch
 from PIL import Image
+from torch import Tensor
 from torch.utils.data import default_collate
 
 from pcgen.data.dataset import EvaluationSet
-from pcgen.data.geometry import cameras
-from pcgen.report.pictures import Tile, contact_sheet
+from pcgen.data.geometry import VIEWS, cameras
+from pcgen.report.pictures import Tile, as_picture, contact_sheet, in_turn
 from pcgen.tasks import Task
 
 _COUNT = 10
@@ -15,18 +16,24 @@ _COUNT = 10
 @torch.no_grad()
 def draw_examples(task: Task, shapes: EvaluationSet) -> tuple[Image.Image, list[tuple[str, Tile]]]:
     """A contact sheet that takes the categories in turn, and each column's category and input."""
-    turn = {index: index - shapes.labels.index(label) for index, label in enumerate(shapes.labels)}
-    picks = sorted(sorted(turn, key=turn.__getitem__)[:_COUNT])
-    batch = default_collate([shapes[index] for index in picks])
-    on_device = {key: value.to(task.device) for key, value in batch.items()}
-    inputs = task.inputs({**on_device, "truth": on_device["truth"].to(task.dtype)})
-    outputs = task.model(inputs).points.float().cpu().numpy()
+    batch = default_collate([shapes[index] for index in in_turn(shapes.labels, _COUNT)])
+    on_device = {
+        key: value.to(task.device, task.dtype if value.is_floating_point() else None)
+        for key, value in batch.items()
+    }
     sources: list[Tile]
-    if inputs.points is not None:
-        sources = list(inputs.points.float().cpu().numpy())
+    if "image" in batch:
+        shown = sources = [as_picture(image.numpy()) for image in batch["image"]]
     else:
-        sources = [Image.fromarray(image[0].numpy()) for image in batch["image"]]
-    rows = {"input": sources, "output": list(outputs), "truth": list(batch["truth"].numpy())}
-    store = shapes.store
-    sheet = contact_sheet(rows, [store.names[row] for row in batch["row"]], cameras()[batch["view"].tolist()])
-    return sheet, [(store.names[row], source) for row, source in zip(batch["row"], sources, strict=True)]
+        points = task.source_input(on_device)
+        shown, sources = _clouds(task.placed(points, on_device)), _clouds(points)
+    rows = {"input": shown, "output": _clouds(task.generate(on_device))}
+    if "truth" in batch:
+        rows["truth"] = _clouds(batch["truth"])
+    names = [shapes.store.names[row] for row in batch["row"]]
+    sheet = contact_sheet(rows, names, cameras()[batch["view"].numpy() % VIEWS])
+    return sheet, list(zip(names, sources, strict=True))
+
+
+def _clouds(points: Tensor) -> list[Tile]:
+    return list(points.float().cpu().numpy())
