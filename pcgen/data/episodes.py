@@ -1,7 +1,7 @@
 """Few-shot data: base classes to learn from, novel ones to be tested on, and episodes of both."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from torch.utils.data import DataLoader
@@ -70,14 +70,17 @@ class EpisodeData(ShapeData):
         named = {name: self.only(categories) for name, categories in groups.items() if categories}
         return {name: group for name, group in named.items() if group.rows("test")}
 
-    def categories_of(self, split: str) -> Sequence[str]:
-        return self.novel if split == "test" and self.novel else self.categories
+    def rows(self, split: str) -> list[int]:
+        return self._serving(split).rows(split)
+
+    def notes(self, split: str) -> list[str]:
+        return self._holding(split).notes(split)
 
     def evaluation_set(self, split: str) -> EvaluationSet:
-        return self.only(self.categories_of(split)).evaluation_set(split)
+        return self._serving(split).evaluation_set(split)
 
     def leave_out(self, split: str, identities: Collection[str]) -> list[str]:
-        return self.only(self.categories + self.novel * (split == "test")).leave_out(split, identities)
+        return self._holding(split).leave_out(split, identities)
 
     def clouds(self, root: str | None = None) -> ShapeData:
         clouds = super().clouds(root)
@@ -130,6 +133,13 @@ class EpisodeData(ShapeData):
     def test_dataloader(self) -> list[DataLoader[Item]]:  # type: ignore[override]
         """One for each group, so that every rank has scores of both to share."""
         return [self.evaluation_loader(episodes, None) for episodes in self.test_episodes().values()]
+
+    def _serving(self, split: str) -> ShapeData:
+        return self.only(self.novel if split == "test" and self.novel else self.categories)
+
+    def _holding(self, split: str) -> ShapeData:
+        """Every class that has a use for `split`: a test scores the base classes too."""
+        return self.only(self.categories + self.novel * (split == "test"))
 
 
 def _examples(group: ShapeData) -> ShapeData:

@@ -33,8 +33,8 @@ class Adaptation:
             return model.adapted_parameters()
         phase = model.phases()[-1]
         trained = (each for part in phase.trains or [model] for each in part.parameters())
-        wanted = {*trained, *phase.held, *model.adapted_parameters()}
-        return [each for each in model.parameters() if each in wanted and each.requires_grad]
+        learning = [each for each in (*trained, *phase.held) if each.requires_grad]
+        return list(dict.fromkeys([*learning, *model.adapted_parameters()]))
 
     def needs_pictures(self, model: Model) -> bool:
         """Whether the examples' own pictures are rebuilt. If not, their clouds are enough."""
@@ -116,16 +116,15 @@ def _recall(encoder: Encoder, memory: deque[tuple[Tensor, int, Tensor]], inputs:
 @contextmanager
 def _restoring(model: Model, parameters: list[nn.Parameter]) -> Iterator[None]:
     """Only `parameters` take gradients meanwhile, and afterwards they are as they were."""
-    chosen = set(parameters)
-    others = [each for each in model.parameters() if each.requires_grad and each not in chosen]
+    chosen, learning = set(parameters), {each: each.requires_grad for each in model.parameters()}
     saved = [(each, each.detach().clone(), each.grad) for each in parameters]
-    for parameter in others:
-        parameter.requires_grad_(False)
+    for parameter in learning:
+        parameter.requires_grad_(parameter in chosen)
     try:
         yield
     finally:
-        for parameter in others:
-            parameter.requires_grad_(True)
+        for parameter, learnt in learning.items():
+            parameter.requires_grad_(learnt)
         for parameter, value, gradient in saved:
             parameter.detach().copy_(value)
             parameter.grad = gradient

@@ -166,7 +166,9 @@ class FewShot(SingleView):
         notes = [f"The first table and shapes.csv are of the {group} classes, with K = {shots}."]
         if group == "base":
             notes.append("No class is novel. To hold some out of training, name them with --task.novel.")
-        elif self.adaptation.finetune:
+        elif "label" in self.reads:
+            notes.append("Only a base class has a true label. For a novel one, the examples stand in for it.")
+        if self.adaptation.finetune:
             notes.append("The model was fine-tuned on each support set of a novel class.")
         return notes
 
