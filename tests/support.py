@@ -76,11 +76,13 @@ def z_up(points):
     return np.stack([points[:, 0], -points[:, 2], points[:, 1]], 1)
 
 
-def modelnet_tree(root, categories=("chair", "table"), train=4, test=2):
+def modelnet_tree(root, categories=("chair", "table"), train=4, test=2, distinct=False):
     """z up and far from unit size, and every other header lacks its line break, as in the real files."""
-    for category in categories:
+    for place, category in enumerate(categories):
         for number in range(train + test):
-            vertices, faces = furniture(category if category in ("table", "lamp") else "chair", number)
+            vertices, faces = furniture(
+                category if category in ("table", "lamp") else "chair", number + 100 * place * distinct
+            )
             path = root / category / ("train" if number < train else "test") / f"{category}_{number:04}.off"
             write(path, off_text(40 * z_up(vertices) + 7, faces, glued=number % 2))
     write(root / "README.txt", "ModelNet")
