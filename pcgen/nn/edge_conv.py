@@ -23,7 +23,7 @@ def neighbour_indices(query: Tensor, points: Tensor, k: int) -> Tensor:
 
 def _rows(neighbours: Tensor, values: Tensor) -> Tensor:
     """`(B * M, k)` indices into `values.flatten(0, 1)`."""
-    starts = torch.arange(len(values), device=values.device) * values.shape[1]
+    starts = torch.arange(values.shape[0], device=values.device) * values.shape[1]
     return (neighbours + starts[:, None, None]).flatten(0, 1)
 
 

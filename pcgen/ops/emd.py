@@ -23,12 +23,7 @@ def earth_movers_distance(a: Tensor, b: Tensor) -> Tensor:
     the CPU, one to a thread, even if the tensors are on CUDA; the result is on the tensors' device.
     Points on one straight line tie in very many ways, and can take 20 to 200 times as long as a surface.
     """
-    check_equal_sizes(a, b)
-    if a.shape[1] > MAX_POINTS:
-        raise ValueError(
-            f"the exact distance takes at most {MAX_POINTS:,} points, got {tuple(a.shape)} and "
-            f"{tuple(b.shape)}; sample the clouds down"
-        )
+    _check(a, b)
     a, b, validity = finite_pairs(a, b)
     offsets = a - group_points(b, _partners(a, b))
     # Squares of very large or very small offsets would leave the type's range.
@@ -36,9 +31,23 @@ def earth_movers_distance(a: Tensor, b: Tensor) -> Tensor:
     return (offsets / unit[:, None, None]).norm(dim=2).mean(1) * unit * validity
 
 
+def best_matching(a: Tensor, b: Tensor) -> Tensor:
+    """For each point of `a`, the index of its partner in `b` under `earth_movers_distance`: (B, N)."""
+    _check(a, b)
+    return _partners(*finite_pairs(a, b)[:2])
+
+
+def _check(a: Tensor, b: Tensor) -> None:
+    check_equal_sizes(a, b)
+    if a.shape[1] > MAX_POINTS:
+        raise ValueError(
+            f"the exact distance takes at most {MAX_POINTS:,} points, got {tuple(a.shape)} and "
+            f"{tuple(b.shape)}; sample the clouds down"
+        )
+
+
 @torch.compiler.disable
 def _partners(a: Tensor, b: Tensor) -> Tensor:
-    """For each point of `a`, the index of its partner in `b`: (B, N)."""
     first, second = (cloud.detach().cpu().double().numpy() for cloud in (a, b))
     partners = np.empty(a.shape[:2], np.int64)
 

@@ -1,0 +1,67 @@
+"""PSG-Net's layers: maps of seeds that are generated from a code, and features passed along them."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def resize(maps: Tensor, size: Sequence[int]) -> Tensor:
+    """With the corners aligned, or else a much larger map would repeat its border's cells."""
+    return functional.interpolate(maps, tuple(size), mode="bilinear", align_corners=True)
+
+
+def cut_into_patches(maps: Tensor, patches: int, num_points: int) -> Tensor:
+    """`(B, C, H, W)` resized and cut into blocks, `(B, patches, n, C)`, of at least `num_points` in all."""
+    count = math.ceil(num_points / patches)
+    down = max(each for each in range(1, math.isqrt(patches) + 1) if patches % each == 0)
+    rows = math.isqrt(count)
+    columns, across = math.ceil(count / rows), patches // down
+    cells = resize(maps, (down * rows, across * columns)).unflatten(3, (across, -1)).unflatten(2, (down, -1))
+    cells = cells.permute(0, 2, 4, 3, 5, 1).flatten(3, 4).flatten(1, 2)  # (B, patches, rows * columns, C)
+    return cells[:, :, torch.arange(count, device=maps.device) * (rows * columns) // count]
+
+
+class SeedGeneration(nn.Module):
+    """Transposed convolutions from a code to maps of 6 x 6 seeds, then 12 x 12, and so on."""
+
+    def __init__(self, code_width: int, widths: Sequence[int], linear_end: bool) -> None:
+        super().__init__()
+        convolutions = [nn.ConvTranspose2d(code_width, widths[0], 6)]
+        convolutions += [nn.ConvTranspose2d(*pair, 4, stride=2, padding=1) for pair in pairwise(widths)]
+        self.layers = nn.ModuleList(
+            each
+            if linear_end and each is convolutions[-1]
+            else nn.Sequential(each, nn.BatchNorm2d(each.out_channels), nn.ReLU())
+            for each in convolutions
+        )
+
+    def forward(self, code: Tensor) -> list[Tensor]:
+        maps = [code[:, :, None, None]]
+        for layer in self.layers:
+            maps.append(layer(maps[-1]).contiguous(memory_format=torch.channels_last))
+        return maps[1:]
+
+
+class SeedPropagation(nn.Module):
+    """A 1 x 1 convolution, batch norm and ReLU on the code, the seeds and the resized coarser features.
+
+    The weight is split. The code's part runs once per shape, and the coarser features' part before they are
+    resized, on a quarter of the cells.
+    """
+
+    def __init__(self, code_width: int, seed_width: int, coarser_width: int, out_width: int) -> None:
+        super().__init__()
+        self.widths = [code_width, seed_width, coarser_width]
+        self.linear, self.norm = nn.Linear(sum(self.widths), out_width), nn.BatchNorm2d(out_width)
+
+    def forward(self, code: Tensor, seeds: Tensor, coarser: Tensor | None) -> Tensor:
+        of_code, of_seeds, of_coarser = self.linear.weight.split(self.widths, 1)
+        features = functional.linear(code, of_code, self.linear.bias)[:, :, None, None]
+        features = functional.conv2d(seeds, of_seeds[:, :, None, None]) + features
+        if coarser is not None:
+            features += resize(functional.conv2d(coarser, of_coarser[:, :, None, None]), seeds.shape[2:])
+        return self.norm(features).relu_()

@@ -1,0 +1,43 @@
+"""How well a model's codes tell the categories apart, by a linear SVM."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from pcgen.data.module import ShapeData
+
+PENALTIES = (1.0, 10.0, 100.0, 0.1)  # The SVM's C. The first wins ties, and serves if nothing validates.
+
+Labelled = tuple[np.ndarray, np.ndarray]  # (shapes, C) values and (shapes,) labels
+
+
+def describe_split(describe: Callable[[Tensor], Tensor], data: ShapeData, split: str) -> Labelled:
+    """What `describe` makes of each of the split's `(B, N, 3)` clouds."""
+    shapes = data.evaluation_set(split)
+    values = [
+        describe(batch["truth"]).float().cpu() for batch in DataLoader(shapes, data.settings.batch_size)
+    ]
+    return torch.cat(values).numpy(), np.array(shapes.labels)
+
+
+def svm_accuracy(train: Labelled, val: Labelled | None, test: Labelled) -> tuple[float, float]:
+    """The test accuracy on centred codes of unit length, and the C that `val` chose.
+
+    With C chosen, the SVM learns from the validation shapes too.
+    """
+    from sklearn.pipeline import make_pipeline  # Slow to import
+    from sklearn.preprocessing import Normalizer, StandardScaler
+    from sklearn.svm import LinearSVC
+
+    def accuracy(penalty: float, known: Labelled, asked: Labelled) -> float:
+        svm = make_pipeline(StandardScaler(with_std=False), Normalizer(), LinearSVC(C=penalty, dual=False))
+        return float(svm.fit(*known).score(*asked))
+
+    if val is None:
+        return accuracy(PENALTIES[0], train, test), PENALTIES[0]
+    best = max(PENALTIES, key=lambda penalty: accuracy(penalty, train, val))
+    both = np.concatenate([train[0], val[0]]), np.concatenate([train[1], val[1]])
+    return accuracy(best, both, test), best
