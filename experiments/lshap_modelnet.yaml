@@ -1,5 +1,5 @@
 # L-SHAP on ten ModelNet classes at once: Lin, dissertation, UT Dallas 2022, Table 4.3.
-# For a row of Table 4.1, pass one class, as in --data.categories chair.
+# Published: Chamfer x1000 7.97. For a row of Table 4.1, pass one class, as in --data.categories chair.
 # The classes include airplane, so they need ModelNet40. The paper took its views from MVCNN and a random
 # 80/20 split; here pcgen renders the views, and the split is the official one.
 seed_everything: 0

@@ -49,13 +49,13 @@ class AttentionalFolding(nn.Module):
 
     def _attend(self, f: Tensor, g: Tensor) -> Tensor:
         (f_query, _, f_value), (g_query, keys, values) = (self._project(each) for each in (f, g))
-        # The fused kernels want queries and keys as wide as the values. Zeros change no score.
         key_width, _, width = self.widths
-        f_query, g_query, keys = (pad(each, (0, width - key_width)) for each in (f_query, g_query, keys))
-        queries = f_query + g_query
-        together = queries.reshape(self.patches, keys.shape[1], -1, width)  # Shapes may share their keys.
-        attended = scaled_dot_product_attention(together, keys, values, scale=key_width**-0.5)
-        return attended.reshape(queries.shape) + g + (f + f_value)
+        queries = (f_query + g_query).reshape(self.patches, keys.shape[1], -1, key_width)  # By set of keys
+        if not self.training:
+            # Dense clouds need a fused kernel's linear memory, and the CPU's wants all three equally wide.
+            queries, keys = (pad(each, (0, width - key_width)) for each in (queries, keys))
+        attended = scaled_dot_product_attention(queries, keys, values, scale=key_width**-0.5)
+        return attended.reshape(self.patches, -1, *g.shape[2:]) + g + (f + f_value)
 
     def _project(self, features: Tensor) -> tuple[Tensor, ...]:
         projected = torch.bmm(features.flatten(1, 2), self.qkv).unflatten(1, features.shape[1:3])

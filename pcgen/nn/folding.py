@@ -22,6 +22,13 @@ def _norm(width: int, wanted: bool) -> nn.Module:
     return nn.BatchNorm1d(width) if wanted else nn.Identity()
 
 
+def _activate(norm: nn.Module, features: Tensor) -> Tensor:
+    """Norm and ReLU. ReLU works in place, but never on a view, whose whole gradient would be copied."""
+    if isinstance(norm, nn.BatchNorm1d):
+        return norm(features.view(1, norm.num_features, -1)).relu_().view_as(features)
+    return features.relu_()
+
+
 class PatchMLP(nn.Module):
     """One MLP per patch, with no shared weights: batch norm and ReLU on hidden layers, then tanh."""
 
@@ -38,7 +45,7 @@ class PatchMLP(nn.Module):
         """`(P, widths[0], M)` to `(P, widths[-1], M)`."""
         for layer, norm in enumerate(self.norms):
             features = torch.baddbmm(self.biases[layer], self.weights[layer], features)
-            features = norm(features.view(1, -1, features.shape[2])).relu_().view_as(features)
+            features = _activate(norm, features)
         features = torch.baddbmm(self.biases[-1], self.weights[-1], features)
         return features.tanh() if self.tanh else features
 
@@ -77,7 +84,6 @@ class Folding(nn.Module):
         `code` is `(B, C)`, or `(B, P, C)` if each patch has its own. `points` are `(P, D, n)` if all shapes
         share them, or else `(B, P, n, D)`, as another folding layer gives them.
         """
-        patches, batch = len(self.bias), code.shape[0]
         if code.ndim == 2:
             per_shape = torch.addmm(self.bias.flatten(0, 1), self.code_weight.flatten(0, 1), code.T)
         else:
@@ -86,13 +92,13 @@ class Folding(nn.Module):
             per_point = (self.point_weight @ points).flatten(0, 1)  # (P * H, n)
             if isinstance(self.norm, nn.BatchNorm1d):
                 per_shape, per_point = self._normalise(self.norm, per_shape, per_point)
-            features = per_shape[:, :, None] + per_point[:, None, :]  # (P * H, B, n)
+            features = (per_shape[:, :, None] + per_point[:, None, :]).relu_()  # (P * H, B, n)
         else:
             per_point = self.point_weight @ points.permute(1, 3, 0, 2).flatten(2)  # (P, H, B * n)
-            features = per_shape[:, :, None] + per_point.view(len(per_shape), batch, -1)
-            features = self.norm(features.view(1, len(per_shape), -1))
-        folded = self.rest(features.relu_().view(patches, self.bias.shape[1], -1))  # (P, out, B * n)
-        return folded.unflatten(2, (batch, -1)).permute(2, 0, 3, 1)
+            features = per_shape[:, :, None] + per_point.view(len(per_shape), -1, points.shape[2])
+            features = _activate(self.norm, features)
+        folded = self.rest(features.view(*self.bias.shape[:2], -1))  # (P, out, B * n)
+        return folded.unflatten(2, features.shape[1:]).permute(2, 0, 3, 1)
 
     def _normalise(self, norm: nn.BatchNorm1d, per_shape: Tensor, per_point: Tensor) -> tuple[Tensor, Tensor]:
         """Batch norm of the sum, done on its two parts: over all pairs, their means and variances add."""

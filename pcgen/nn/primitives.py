@@ -25,7 +25,8 @@ class PatchEdgeConv(nn.Module):
         super().__init__()
         # A linear map of the edge (x_j - x_i, x_i) is a map of x_i plus a map of x_j.
         self.own, self.others = (
-            nn.ModuleList(PatchMLP(patches, layer, tanh=False) for layer in pairwise(widths)) for _ in range(2)
+            nn.ModuleList(PatchMLP(patches, layer, tanh=False) for layer in pairwise(widths))
+            for _ in range(2)
         )
         self.norms = nn.ModuleList(nn.BatchNorm1d(patches * width) for width in widths[1:-1])
 

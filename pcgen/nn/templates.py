@@ -101,7 +101,7 @@ class Template(nn.Module):
         return _onto_sphere(square) if self.kind == "sphere" else square
 
     def mesh(self, num_points: int) -> tuple[Tensor, Tensor] | None:
-        """About `num_points` vertices `(P, width, n)` and one patch's `(F, 3)` triangles, if it is a surface."""
+        """About `num_points` vertices `(P, width, n)` and one patch's `(F, 3)` triangles, of a surface."""
         count = num_points / self.patches
         if self.kind in ("square", "grid"):
             side = max(round(math.sqrt(count)), 2)

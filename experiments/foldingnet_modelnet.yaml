@@ -1,0 +1,20 @@
+# FoldingNet on ten ModelNet classes at once: Lin, dissertation, UT Dallas 2022, Table 4.3.
+# Published: Chamfer x1000 9.22. For Table 4.1, pass one class, as in --data.categories chair.
+# The data and training are those of lshap_modelnet.yaml, as the dissertation gives none for its baselines.
+seed_everything: 0
+task: {name: single_view, protocol: dissertation}
+model: {name: foldingnet, encoder: vgg16_bn.tv_in1k}
+data:
+  root: data/ModelNet40
+  categories: [airplane, bathtub, bed, chair, desk, dresser, monitor, sofa, table, toilet]
+  batch_size: 32
+  image_size: 224
+  background: black
+  truth: farthest
+  surface_points: 16384
+  rotation: 1.5
+  jitter: 0.02
+  cache_gb: 15
+optimizer: {name: adam, lr: 1e-3}
+lr_scheduler: {name: constant}
+trainer: {max_epochs: 200}

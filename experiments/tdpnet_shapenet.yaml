@@ -1,0 +1,19 @@
+# TDPNet on three ShapeNet classes at once: Lin, dissertation, UT Dallas 2022, Table 4.4.
+# Published: Chamfer x1000 6.04. For Tables 3.2 and 4.2, pass one class, as in --data.categories chair.
+# Each of the two phases takes 100 epochs. The data is that of lshap_shapenet.yaml.
+seed_everything: 0
+task: {name: single_view, protocol: dissertation}
+model: {name: tdpnet, encoder: vgg16_bn.tv_in1k, prototypes: 8, patches_per_prototype: 4}
+data:
+  root: data/ShapeNetCore.v2
+  categories: [airplane, car, chair]
+  batch_size: 32
+  image_size: 224
+  background: black
+  truth: uniform
+  rotation: 1.5
+  jitter: 0.02
+  cache_gb: 30
+optimizer: {name: adam, lr: 1e-4, betas: [0.5, 0.999]}
+lr_scheduler: {name: steps, factor: 0.5, at: [0.3, 0.6, 0.9]}
+trainer: {max_epochs: 200}
