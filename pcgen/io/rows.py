@@ -37,7 +37,7 @@ def _is_far_out(points: np.ndarray) -> bool:
 
 
 def take_faces(lines: Iterator[str], count: int, column: int = 0) -> np.ndarray:
-    """Triangles from `count` polygons, whose rows give the number of corners in `column`, then the corners."""
+    """Triangles from `count` polygons, whose rows give their size in `column`, then the corners."""
     check_claim(count)
     rows = np.array(list(islice(lines, count)), object)
     check_whole(len(rows), count, "faces")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from pcgen.io import write_ply
+from pcgen.io import write_points
 from tests.support import rows, write
 
 # Far enough apart that a small shift leaves each point nearest to its own copy.
@@ -19,7 +19,7 @@ def score(pcgen):
 
 def test_two_files_are_scored_whole_in_their_own_units_even_far_from_the_origin(score, pcgen, tmp_path):
     write(tmp_path / "a.xyz", rows("", GRID + SHIFT + 5_000_000.123))
-    write_ply(tmp_path / "b.ply", GRID + 5_000_000.123)
+    write_points(tmp_path / "b.ply", GRID + 5_000_000.123)
     card = score("a.xyz", "b.ply", "--metrics", "chamfer_l1,emd")
     assert card["protocol"] == "as_given"
     assert (card["chamfer_l2"], card["chamfer_l1"], card["emd"]) == pytest.approx((0.125, 0.25, 0.25))
@@ -48,9 +48,9 @@ def test_a_mesh_is_scored_by_its_surface_not_its_corners(score, tmp_path):
 def test_folders_pair_by_name_and_say_what_is_left(score, pcgen, tmp_path):
     for name, shift in {"chair/a": 1, "chair/b": 0, "lamp/a": 0.5}.items():
         write(tmp_path / f"out/{name}.xyz", rows("", GRID + shift * SHIFT))
-        write_ply(tmp_path / f"truth/{name}.PLY", GRID)
-    write_ply(tmp_path / "out/extra.ply", GRID)
-    write_ply(tmp_path / "truth/lamp/missed.ply", GRID)
+        write_points(tmp_path / f"truth/{name}.PLY", GRID)
+    write_points(tmp_path / "out/extra.ply", GRID)
+    write_points(tmp_path / "truth/lamp/missed.ply", GRID)
     write(tmp_path / "out/chair/._a.xyz", "a resource fork")
     card = score("out", "truth")
     assert {name: each["hausdorff"] for name, each in card["pairs"].items()} == {
@@ -64,15 +64,15 @@ def test_folders_pair_by_name_and_say_what_is_left(score, pcgen, tmp_path):
 
 
 def test_what_cannot_be_scored_is_refused_by_name(pcgen, tmp_path):
-    write_ply(tmp_path / "a/x.ply", GRID)
-    write_ply(tmp_path / "b/y.ply", GRID[:9])
-    write_ply(tmp_path / "nan.ply", np.r_[GRID, [[np.nan] * 3]])
+    write_points(tmp_path / "a/x.ply", GRID)
+    write_points(tmp_path / "b/y.ply", GRID[:9])
+    write_points(tmp_path / "nan.ply", np.r_[GRID, [[np.nan] * 3]])
     assert "nan.ply: 1 of its 2,198 points" in pcgen("score", "nan.ply", "a/x.ply", fails=True)
     assert "gone.ply: No such file" in pcgen("score", "gone.ply", "a/x.ply", fails=True)
     assert "a/x.ply against b/y.ply" in pcgen("score", "a/x.ply", "b/y.ply", "--metrics", "emd", fails=True)
     assert "has a partner" in pcgen("score", "a", "b", fails=True)
     assert "only one is a folder" in pcgen("score", "a", "nan.ply", fails=True)
-    write_ply(tmp_path / "b/y.xyz", GRID)
+    write_points(tmp_path / "b/y.xyz", GRID)
     assert "ambiguous" in pcgen("score", "a", "b", fails=True)
 
 
@@ -92,11 +92,11 @@ def test_output_in_the_unit_ball_is_noticed_and_can_be_scored(score, tmp_path):
 
 def test_the_file_that_lowers_the_count_is_named_and_an_outlier_refused(score, pcgen, tmp_path):
     for name in ("out/a", "out/b", "truth/a", "truth/b"):
-        write_ply(tmp_path / f"{name}.ply", GRID[:2000] if name == "out/b" else GRID)
+        write_points(tmp_path / f"{name}.ply", GRID[:2000] if name == "out/b" else GRID)
     card = score("out", "truth", "--protocol", "mvp")
     assert (card["protocol"], card["notes"]) == (
         "mvp@2000",
         ["out/b.ply has 2,000 of the 2,048 points that mvp asks."],
     )
-    write_ply(tmp_path / "out/b.ply", GRID[:5])
+    write_points(tmp_path / "out/b.ply", GRID[:5])
     assert "out/b.ply has 5 points" in pcgen("score", "out", "truth", "--protocol", "mvp", fails=True)

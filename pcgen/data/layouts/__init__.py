@@ -51,7 +51,7 @@ class Layout:
 
 
 def index(files: list[File], pattern: str, *suffixes: str) -> dict[tuple[str, ...], File]:
-    """The files whose paths end in `pattern` and then one of `suffixes`, in the order of the pattern's groups.
+    """The files whose paths end in `pattern` and then one of `suffixes`, sorted by the pattern's groups.
 
     Letter case is ignored. People keep a zip beside what they unpacked, so exact copies count once.
     """

@@ -69,7 +69,7 @@ class MVP(Layout):
 
 
 class KITTI(Layout):
-    title = "KITTI cars"
+    title = "KITTI"
     pattern = "cars/frame_0_car_0.pcd and bboxes/frame_0_car_0.txt"
     obtain = _POINTR
     suffixes: ClassVar = {".pcd", ".txt", ".json"}

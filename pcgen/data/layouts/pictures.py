@@ -1,10 +1,9 @@
 """The pictures that are published apart from a benchmark's shapes, paired with them by name."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 
-from pcgen.data.layouts import NAME, SPLIT, SYNSET, Shape, index, missing
+from pcgen.data.layouts import NAME, SPLIT, SYNSET, Shape, index
 from pcgen.data.sources import File
 
 PICTURES = (".png", ".jpg", ".jpeg")
@@ -28,12 +27,10 @@ def by_name(views: dict[tuple[str, ...], File]) -> dict[str, list[File]]:
     return {name: list(its.values()) for name, its in groups.items()}
 
 
-def with_views(shapes: list[Shape], views: dict[str, list[File]]) -> Iterator[Shape]:
-    """Where most of a class has pictures, a shape with none lacks them: ours would be of another style."""
-    votes: Counter[str] = Counter()
-    for shape in shapes:
-        votes[shape.category] += bool(shape.file) * (1 if shape.name in views else -1)
-    pictured = {shape.category for shape in shapes if shape.name in views and votes[shape.category] >= 0}
-    for shape in shapes:
-        images = [file.image for file in views.get(shape.name, ())] or [missing("its pictures")]
-        yield replace(shape, images=images) if shape.category in pictured else shape
+def with_views(shapes: list[Shape], views: dict[str, list[File]]) -> list[Shape]:
+    """Pictures replace pcgen's renderings, so stray ones, of less than half of any class, are ignored."""
+    sizes = Counter(shape.category for shape in shapes if shape.file)
+    pictured = Counter(shape.category for shape in shapes if shape.name in views)
+    if not any(2 * count >= sizes[category] for category, count in pictured.items()):
+        return shapes
+    return [replace(shape, images=[file.image for file in views.get(shape.name, ())]) for shape in shapes]

@@ -14,7 +14,7 @@ _OBTAIN = "The README of github.com/canqin001/PointDAN links to PointDA_data."
 
 
 class PointDAModelNet(Layout):
-    title = "PointDA-10, ModelNet"
+    title = "PointDA"
     pattern = "modelnet/<class>/{train,test}/*.npy"
     obtain = _OBTAIN
     suffixes: ClassVar = {".npy"}
@@ -25,7 +25,7 @@ class PointDAModelNet(Layout):
 
 
 class PointDAShapeNet(Layout):
-    title = "PointDA-10, ShapeNet"
+    title = "PointDA"
     pattern = "shapenet/<class>/{train,test}/*.npy"
     obtain = _OBTAIN
     suffixes: ClassVar = {".npy"}
@@ -37,7 +37,7 @@ class PointDAShapeNet(Layout):
 
 
 class PointDAScanNet(Layout):
-    title = "PointDA-10, ScanNet"
+    title = "PointDA"
     pattern = "scannet/*.h5 and scannet/{train,test}_files.txt"
     obtain = _OBTAIN
     suffixes: ClassVar = {".h5", ".txt"}

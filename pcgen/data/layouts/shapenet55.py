@@ -1,4 +1,4 @@
-"""ShapeNet-55, ShapeNet-34 and its 21 unseen classes (Yu et al., ICCV 2021): three lists of the same clouds."""
+"""ShapeNet-55, ShapeNet-34 and its 21 unseen classes (Yu et al., ICCV 2021): lists of the same clouds."""
 
 from collections.abc import Iterator
 from typing import ClassVar
@@ -10,7 +10,7 @@ from pcgen.errors import PcgenError
 
 
 class ShapeNet55(Layout):
-    title = "ShapeNet-55"  # Also the folder of its lists
+    title, lists = "ShapeNet55", "ShapeNet-55"
     pattern = "shapenet_pc/<synset>-<model>.npy and ShapeNet-55/{train,test}.txt"
     obtain = "DATASET.md of github.com/yuxumin/PoinTr links to the clouds; the lists come with that code."
     suffixes: ClassVar = {".npy", ".txt"}
@@ -20,19 +20,19 @@ class ShapeNet55(Layout):
         lists = index(files, f"(ShapeNet-55|ShapeNet-34|ShapeNet-Unseen21)/{SPLIT}", ".txt")
         if (clouds and not lists) or 0 < len(lists) == len(files):
             raise PcgenError(
-                f"{self.title} needs both {self.pattern}. Point to the folder that holds both.\n{self.obtain}"
+                f"{self.title} needs both {self.pattern}. Point to a folder with both.\n{self.obtain}"
             )
         for (folder, split), listing in lists.items():
-            for entry in entries(listing) if folder.lower() == self.title.lower() else ():
+            for entry in entries(listing) if folder.lower() == self.lists.lower() else ():
                 synset, _, model = entry.removesuffix(".npy").partition("-")
                 yield Shape.in_file(clouds.get((synset, model)), model, category_of(synset), split)
 
 
 class ShapeNet34(ShapeNet55):
-    title = "ShapeNet-34"
+    title, lists = "ShapeNet34", "ShapeNet-34"
     pattern = "shapenet_pc/<synset>-<model>.npy and ShapeNet-34/{train,test}.txt"
 
 
 class ShapeNetUnseen21(ShapeNet55):
-    title = "ShapeNet-Unseen21"
+    title, lists = "Unseen21", "ShapeNet-Unseen21"
     pattern = "shapenet_pc/<synset>-<model>.npy and ShapeNet-Unseen21/test.txt"
