@@ -64,7 +64,7 @@ class AdaPoinTr(Model):
         self.decoder = nn.ModuleList(Block(width, heads, at == 0, cross=True) for at in range(decoder_depth))
         for layer in self.modules():
             if isinstance(layer, nn.Linear) and layer.bias is not None and layer is not self.grouper.embed:
-                nn.init.trunc_normal_(layer.weight, std=0.02)
+                nn.init.normal_(layer.weight, std=0.02)
                 nn.init.zeros_(layer.bias)
         self.summarise = mlp([width, code_width, code_width], True, partial(nn.LeakyReLU, 0.2))
         self.reduce = nn.Linear(width + 3 + code_width, width)

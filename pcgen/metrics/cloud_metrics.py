@@ -54,7 +54,7 @@ class CloudMetrics(Metric):
         self, output: Tensor, truth: Tensor, labels: Tensor | None = None, ids: Tensor | None = None
     ) -> None:
         """Add a batch. Shapes with the same id (0 or more) count once, so padding for DDP changes nothing."""
-        scores = score_pairs(output, truth, self.pair_names, self.threshold).values()
+        scores = self.score_batch(output, truth).values()
         zeros = torch.zeros(len(output), dtype=torch.long, device=output.device)
         self.scores.append(torch.stack(list(scores), 1) if scores else output.new_empty(len(output), 0))
         self.labels.append(zeros if labels is None else labels)
@@ -62,6 +62,9 @@ class CloudMetrics(Metric):
         if self.set_names:
             self.outputs.append(output.detach())
             self.truths.append(truth.detach())
+
+    def score_batch(self, output: Tensor, truth: Tensor) -> dict[str, Tensor]:
+        return score_pairs(output, truth, self.pair_names, self.threshold)
 
     def compute(self) -> dict[str, Any]:
         """Unscaled scores: `over_shapes`, `over_categories`, each of the `categories`, and all `shapes`."""

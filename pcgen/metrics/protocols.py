@@ -52,6 +52,7 @@ PROTOCOLS = {
         Protocol("few_shot", 2048, True, {"chamfer_l2": 1e2, "sinkhorn": 1e2}, "over_categories"),
         Protocol("atlasnet", 2500, True, {"chamfer_l2": 1e3, "fscore": 1}, threshold=math.sqrt(0.001)),
         Protocol("pointflow", 2048, False, {"chamfer_l2": 1e4, "approxmatch": 1e2}, separate_input=True),
+        Protocol("completion", 2048, True, {"chamfer_l2": 1e3, "chamfer_l1": 1e3}),
         Protocol("pcn", 16384, False, {"chamfer_l1": 1e3, "chamfer_l2": 1e3, "fscore": 1}, "over_categories"),
         Protocol("completion3d", 2048, False, {"chamfer_l2": 1e4, "approxmatch": 1}),
         Protocol("shapenet55", 8192, True, {"chamfer_l2": 1e3, "fscore": 1}, "over_categories"),

@@ -32,7 +32,7 @@ def score_sets(
 
     @cache
     def matrix(distance: str, rows: int, columns: int) -> Tensor:
-        return _distance_matrix(sets[rows], sets[columns], distance)
+        return distance_matrix(sets[rows], sets[columns], distance)
 
     scores = {}
     for name in names:
@@ -55,7 +55,7 @@ def score_sets(
     return scores
 
 
-def _distance_matrix(rows: Tensor, columns: Tensor, distance: str) -> Tensor:
+def distance_matrix(rows: Tensor, columns: Tensor, distance: str) -> Tensor:
     """All pairs' distances. Within one set each pair is measured once, and no cloud is its own neighbour."""
     matrix = torch.full((len(rows), len(columns)), torch.inf, dtype=torch.float64)
     within = rows is columns

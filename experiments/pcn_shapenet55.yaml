@@ -1,0 +1,8 @@
+# PCN on ShapeNet-55, with the training recipe of Yuan et al., 3DV 2018.
+seed_everything: 0
+task: {name: completion, protocol: shapenet55, loss: {chamfer: 0, chamfer_l1: 1}}
+model: {name: pcn, coarse_points: 512}
+data: {root: data/ShapeNet55-34, layout: shapenet55, batch_size: 32}
+optimizer: {name: adam, lr: 1e-4}
+lr_scheduler: {name: steps, factor: 0.7, every: 0.1667, floor: 0.01}
+trainer: {max_steps: 300000, max_epochs: -1}

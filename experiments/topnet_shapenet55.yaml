@@ -1,0 +1,8 @@
+# TopNet on ShapeNet-55, with the training recipe of Tchapmi et al., CVPR 2019.
+seed_everything: 0
+task: {name: completion, protocol: shapenet55}
+model: {name: topnet, branching: [4, 4, 4, 4, 4, 8]}
+data: {root: data/ShapeNet55-34, layout: shapenet55, batch_size: 32}
+optimizer: {name: adagrad, lr: 5e-3}
+lr_scheduler: {name: constant}
+trainer: {max_epochs: 300}
