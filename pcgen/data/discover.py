@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -85,9 +86,14 @@ def _contents(root: Path, files: list[sources.File]) -> str:
 
 
 def _layouts() -> dict[str, Layout]:
+    return _load_layouts(*LAYOUTS.names())
+
+
+@cache  # Each look-up reads every installed package's metadata.
+def _load_layouts(*names: str) -> dict[str, Layout]:
     """Own data comes last, since it would take any folder."""
     layouts = {}
-    for name in LAYOUTS.names():
+    for name in names:
         try:
             layouts[name] = LAYOUTS.load(name)()
         except PcgenError as error:  # One broken plugin must not stop the other layouts.

@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
 import torch
+from lightning import Trainer
 from PIL import Image
 from scipy.spatial.distance import pdist
 from torch.utils.data import DataLoader
 
 from pcgen import ops
-from pcgen.data.dataset import TrainingSet
 from pcgen.data.framing import frame_image, frame_view
-from pcgen.data.module import EpochSampler, ShapeData
+from pcgen.data.loading import EpochSampler
+from pcgen.data.module import ShapeData
 from pcgen.data.settings import DataSettings
 from pcgen.data.typical import typical_shapes
 
@@ -20,9 +21,8 @@ def shape_data(categories="chair,lamp", **settings):
 
 def training_set(seed=0, **settings):
     data = shape_data(**settings)
-    return TrainingSet(
-        data.store, data.rows("train"), data.categories, data.settings, True, points=128, seed=seed
-    )
+    data.seed = seed
+    return data.training_set()
 
 
 def as_set(points):
@@ -88,6 +88,7 @@ def test_a_saved_view_reaches_the_model_as_it_did_in_training(background, corner
         assert framed[0, 0, 0] == corner
         saved = Image.fromarray(frame_view(view, 32, background)[0])
         np.testing.assert_array_equal(frame_image(saved, size, background), framed.repeat(3, 0))
+    assert frame_image(Image.new("RGB", (5000, 1)), 16, background).shape == (3, 16, 16)
     assert (frame_image(Image.new("RGBA", (50, 10), (9, 99, 9, 0)), 16, background) == corner).all()
 
 
@@ -96,3 +97,34 @@ def test_the_typical_shape_is_the_medoid():
     clouds = [torch.from_numpy(shapes[index]["truth"])[None] for index in range(len(shapes))]
     medoid = min(clouds, key=lambda cloud: sum(ops.chamfer_distance(cloud, other) for other in clouds))
     torch.testing.assert_close(typical_shapes(shapes)[0], medoid[0])
+
+
+def test_a_resumed_loader_gives_the_rest_of_its_epoch_and_leaves_the_global_generator_alone():
+    def batches(resume_at, epochs):
+        data = shape_data(batch_size=4)
+        data.trainer, data.resume_at = Trainer(accelerator="cpu", logger=False), resume_at
+        loader, state = data.train_dataloader(), torch.get_rng_state()
+        next(iter(loader))  # Lightning starts a pass before the real one.
+        rows = []
+        for epoch in epochs:
+            loader.sampler.set_epoch(epoch)
+            rows += [batch["row"].tolist() for batch in loader]
+        assert torch.equal(state, torch.get_rng_state())
+        return len(loader), rows
+
+    length, whole = batches((0, 0), [2, 3])
+    assert batches((2, 3), [2, 3]) == (length, whole[3:])
+
+
+def test_clouds_are_plain_batches_of_a_subclass_s_training_rows():
+    class EveryOther(ShapeData):
+        def rows(self, split):
+            return super().rows(split)[::2]
+
+        def training_set(self):
+            raise AssertionError
+
+    data = EveryOther(shape_data().settings, 128, images=True)
+    plain = data.clouds().training_set()
+    assert (plain.rows, "image" in plain[0, 0]) == (data.rows("train"), False)
+    assert plain[0, 0]["truth"].shape == (128, 3)
