@@ -4,9 +4,12 @@ from . import nn as nn
 from . import ops as ops
 from . import testing as testing
 from .errors import PcgenError as PcgenError
+from .local_plugins import use_plugin as use_plugin
+from .model import Encoder as Encoder
 from .model import Inputs as Inputs
 from .model import Model as Model
 from .model import Output as Output
+from .model import Phase as Phase
 from .model import create_model as create_model
 from .registry import list_models as list_models
 from .runs.predict import load as load

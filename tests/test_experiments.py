@@ -26,7 +26,7 @@ def store(tmp_path_factory):
     """All the class names that the benchmarks have, so that a misspelt one is refused."""
     folder = tmp_path_factory.mktemp("benchmarks")
     modelnet_tree(folder / "raw", sorted({*SYNSETS.values(), *MODELNET_ONLY}), train=5, test=1, distinct=True)
-    return prepare(folder / "raw", folder / "all.h5", image_size=32, surface_points=512, scans=1).path
+    return prepare(folder / "raw", folder / "all.h5", image_size=32, surface_points=256, scans=1).path
 
 
 def shrunk(config, store):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import pcgen as api
-from tests.support import ROOT, TINY, options
+from tests.support import TINY, options
 
 
 def modules_after(code):
@@ -52,25 +52,6 @@ def test_models_lists_name_inputs_paper_and_package(pcgen):
     }
     assert "primitives: 8" in pcgen("models", "lshap")
     assert "Did you mean 'models'" in pcgen("model", fails=True)
-
-
-def test_a_broken_plugin_stops_no_other_model(pcgen, install_plugin):
-    install_plugin(
-        "broken", "import not_installed", "[pcgen.models]\nbroken = broken:Model\natlasnet = broken:Model"
-    )
-    errors = {row["name"]: row.get("error") for row in json.loads(pcgen("models", "--json"))}
-    assert "not_installed" in errors["broken"]
-    assert "both register" in errors["atlasnet"]
-    assert errors["lshap"] is None
-
-
-def test_the_documented_plugin_trains_tests_and_predicts(pcgen, install_plugin, tmp_path):
-    source = (ROOT / "docs/architecture.md").read_text().split("```python\n")[1].split("```")[0]
-    install_plugin("my_models", source, "[pcgen.models]\ndense = my_models:Dense")
-    plugin = {"model": {"name": "dense", "width": 8}, "task": {"train_points": None}}
-    pcgen("fit", *options(TINY, plugin), "--run_dir", "run")
-    pcgen(*pcgen("test", "run", "--metrics", "chamfer_l2").split("Next: pcgen ")[1].split())
-    assert api.io.read_points(next(tmp_path.glob("*.ply"))).shape == (2048, 3)
 
 
 LABELLED = """

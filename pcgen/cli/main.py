@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from pcgen.errors import PcgenError, unknown
+from pcgen.local_plugins import use_plugin
 
 COMMANDS = {
     "fit": "Train a model from a config.",
@@ -15,6 +16,7 @@ COMMANDS = {
     "score": "Score one cloud, or a folder of them, against another.",
     "prepare": "Sample and render a data set of meshes into a store.",
     "models": "List the installed models.",
+    "new-plugin": "Write a package with a working model, to make your own from.",
 }
 
 
@@ -22,7 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     name, *options = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if name in ("-h", "--help"):
         print("usage: pcgen COMMAND [--help] ...\n\nGenerate 3D point clouds.\n")
-        print("\n".join(f"  {command:9}{purpose}" for command, purpose in COMMANDS.items()))
+        print("\n".join(f"  {command:12}{purpose}" for command, purpose in COMMANDS.items()))
+        print("\nWith any command, --plugin FILE.py adds that file's models, encoders and loss terms.")
         return 0
     log, handler = logging.getLogger("pcgen"), logging.StreamHandler()
     log.handlers, log.propagate = [handler], False
@@ -31,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if name not in COMMANDS:
             raise unknown("command", name, COMMANDS)
         parser = argparse.ArgumentParser(f"pcgen {name}", description=COMMANDS[name], allow_abbrev=False)
-        importlib.import_module(f"pcgen.cli.{name}").run(parser, options)
+        importlib.import_module(f"pcgen.cli.{name.replace('-', '_')}").run(parser, _use_plugins(options))
     except (PcgenError, OSError) as error:
         print(f"pcgen: {error}", file=sys.stderr)
         return 1
@@ -40,3 +43,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         log.handlers, log.propagate = [], True
     return 0
+
+
+def _use_plugins(options: list[str]) -> list[str]:
+    """The options that are left."""
+    parser = argparse.ArgumentParser("pcgen", add_help=False, allow_abbrev=False)
+    parser.add_argument("--plugin", action="append", default=[])
+    args, rest = parser.parse_known_args(options)
+    for path in args.plugin:
+        use_plugin(path)
+    return rest

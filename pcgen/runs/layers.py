@@ -1,12 +1,13 @@
 """Config files and dotted overrides, as nested mappings in the order given."""
 
 from collections.abc import Sequence
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from pcgen.errors import PcgenError, reading
+from pcgen.errors import PcgenError, reading, unknown
 
 Config = dict[str, Any]
 
@@ -29,11 +30,23 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def read_config(path: str | Path) -> Config:
+    """Where there is no such file, `experiments/NAME` means the config that is installed with pcgen."""
+    file = Path(path)
+    if file.parts[:1] == ("experiments",) and not file.exists():
+        file = _shipped(file)
     with reading(path, "YAML config"):
-        config = _parse(Path(path).read_bytes())
+        config = _parse(file.read_bytes())
         if not isinstance(config, dict):
             raise PcgenError("a config is a mapping of sections, such as `model: {name: lshap}`.")
         return config
+
+
+def _shipped(path: Path) -> Path:
+    folder = Path(str(resources.files("pcgen.experiments")))
+    configs = {Path("experiments", each.relative_to(folder)): each for each in folder.rglob("*.yaml")}
+    if path not in configs:
+        raise unknown("config", str(path), map(str, configs))
+    return configs[path]
 
 
 def parse_options(options: Sequence[str]) -> list[Config]:

@@ -1,0 +1,1 @@
+"""The shipped configs, which are installed as `pcgen.experiments`."""
