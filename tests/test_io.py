@@ -31,6 +31,7 @@ def text(row="{x} {y} {z}\n", header=""):
         text('"a","{z}","{x}","{y}"\n', '"id","Z (m)","X (m)","Y (m)"\n'),
         text("9,{x},{y},{z}\n", ",x,y,z\n"),
         text(header="4\n"),
+        text("{x},{y},{z},,1\n", "My scan,,,,\n"),
         text("{x} {y} {z}\nnan NaN nan\n"),
         text("{x},{y},{z}\n", "0,1,2\n"),
         text("9,{x},{y},{z}\n", ",0,1,2\n"),
@@ -99,6 +100,7 @@ PLY_HEADER = "ply\nformat ascii 1.0\nelement vertex {}\n" + "".join(f"property f
     [
         ("short.ply", text(header=PLY_HEADER.format(9) + "end_header\n"), "cut short"),
         ("empty.ply", PLY_HEADER.format(0) + "end_header\n", "no points"),
+        ("garbled.ply", text(header=PLY_HEADER.format(4) + "proprety float w\nend_header\n"), "proprety"),
         ("short.off", text(header="OFF\n4 2 0\n") + "3 0 1 2\n", "cut short"),
         ("half_a_face.off", text(header="OFF\n4 2 0\n") + "3 0 1 2\n3 1", "cut short"),
         ("short.pts", text(header="9\n"), "promises 9"),

@@ -97,7 +97,7 @@ def walk(root: Path, suffixes: set[str]) -> Iterator[Path]:
         yield root
         return
     visited = set()
-    for folder, subfolders, names in os.walk(root, followlinks=True):
+    for folder, subfolders, names in os.walk(root, onerror=_refuse_folder, followlinks=True):
         visited.add(Path(folder).resolve())
         subfolders[:] = sorted(
             name for name in subfolders if not _is_junk(name) and Path(folder, name).resolve() not in visited
@@ -117,8 +117,13 @@ def _open_zip(path: Path, version: object) -> zipfile.ZipFile:
     return zipfile.ZipFile(path)
 
 
+def _refuse_folder(error: OSError) -> None:
+    """`os.walk` would pass over a folder that it cannot list, and a split would shrink unseen."""
+    raise PcgenError(f"{error.filename}: {error.strerror}. Make the folder readable, or move it away.")
+
+
 def _is_junk(name: str) -> bool:
-    return name == "__MACOSX" or name.startswith(".")
+    return name in ("__MACOSX", "lost+found") or name.startswith(".")
 
 
 def _is_wanted(path: PurePosixPath, suffixes: set[str]) -> bool:

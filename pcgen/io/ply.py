@@ -77,8 +77,10 @@ def _header(lines: Iterator[str]) -> tuple[str, list[_Element]]:
 
     for line in lines:
         match line.lower().split():
-            case ["format", encoding, _]:
+            case ["ply"] | ["comment" | "obj_info", *_]:
                 pass
+            case ["format", name, _]:
+                encoding = name
             case ["element", name, rows]:
                 check_claim(int(rows))
                 elements.append(_Element(name, int(rows), []))
@@ -86,9 +88,11 @@ def _header(lines: Iterator[str]) -> tuple[str, list[_Element]]:
                 elements[-1].properties.append(_Property(name, dtype(kind), dtype(length)))
             case ["property", kind, name]:
                 elements[-1].properties.append(_Property(name, dtype(kind), None))
+            case _:
+                raise PcgenError(f"its header has the line '{line.strip()[:40]}'. Export it again.")
     if encoding not in ("ascii", "binary_little_endian", "binary_big_endian"):
         raise PcgenError("its header names no PLY format. Export it again.")
-    return encoding, [element for element in elements if element.rows and element.properties]
+    return encoding, [element for element in elements if element.rows]
 
 
 def _records(data: bytes, start: int, element: _Element) -> tuple[list[np.ndarray], int]:

@@ -95,6 +95,6 @@ def _named_columns(preamble: list[str], delimiter: str | None, width: int) -> li
                         f"its header has {len(names)} columns, but its rows {width}. Mend the header."
                     )
                 return [index for (index,) in found]
-    if width > 3 and any(len(names) == width for names in _cells(headers[:1], delimiter)):
+    if width > 3 and any(len(names) == width and any(names[1:]) for names in _cells(headers[:1], delimiter)):
         raise PcgenError(f"its header '{preamble[-1][:40]}' names no x, y and z. {_NAME_THEM}")
     return None

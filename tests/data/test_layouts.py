@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import tarfile
 import zipfile
@@ -12,7 +13,7 @@ from pcgen.data.prepare import prepare
 from pcgen.registry import LAYOUTS
 from pcgen.runs.fit import fit
 from tests import trees
-from tests.support import CLOUD_MODEL, QUICKSTART, TINY, off_text, write
+from tests.support import CLOUD_MODEL, QUICKSTART, ROOT, TINY, off_text, write, z_up
 from tests.trees import TREES
 
 
@@ -226,5 +227,13 @@ def test_each_layout_trains_and_is_tested_on_its_own_test_shapes(tree, root, tmp
     }
     run = fit(QUICKSTART, TINY, task, settings, run_dir=tmp_path / "run")
     scores = json.loads(pcgen("test", run, "--json", *(["--data.root", root] if training else [])))
-    print(scores)
-    assert scores["shapes"] == sum(item.split == "test" for item in expected)
+    assert scores["shapes"] == sum(max(len(item.partials), 1) for item in expected if item.split == "test")
+
+
+def test_the_manuals_layout_works_as_a_plugin(root, prepared, install_plugin):
+    (source,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/datasets.md").read_text())
+    install_plugin("fossil_layout", source, "[pcgen.layouts]\nfossils = fossil_layout:Fossils\n")
+    expected = trees.items(("ammonite", "trilobite"), name="{category}-{number}")
+    for item in expected:
+        io.write_points(root / "fossils" / item.split / f"{item.name}.ply", z_up(item.points))
+    assert_holds(prepared(), expected)

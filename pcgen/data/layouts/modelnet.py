@@ -71,13 +71,15 @@ class ModelNetHDF5(Layout):
             return
         folders = {file.path.parent for file in tables.values()}
         beside = [file for file in files if file.path.parent in folders]
+        first = next(iter(tables.values())).location
         if names := index(beside, "shape_names", ".txt"):
             classes = entries(names[()])
-        elif "modelnet40" in str(min(folders)).lower():
+        elif "modelnet40" in first.lower():
             classes = list(MODELNET40)
         else:  # Other data sets have files of these names, and other classes.
-            raise PcgenError(f"{min(folders)} has no shape_names.txt. Add it, with one class to a line.")
-        lists, shapes = index(beside, f"{SPLIT}_files", ".txt"), []
+            raise PcgenError(f"{first} has no shape_names.txt beside it. Point to a folder with both.")
+        lists = index(beside, f"{SPLIT}_files", ".txt")
+        shapes: list[Shape] = []
         for split in ("train", "val", "test"):
             present = {file.path.name: file for (its, _), file in tables.items() if its == split}
             for file in listed_tables(lists[split,], present) if (split,) in lists else present.values():
