@@ -39,17 +39,22 @@ def write_text(path: Path, text: str) -> None:
         temporary.write_text(text, encoding="utf-8", newline="")
 
 
-def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    """Write rows under the union of their keys. Text that a spreadsheet would run as a formula is quoted."""
+def inert(cell: object) -> object:
+    """Text that a spreadsheet would run as a formula is quoted."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
-    def inert(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
+def csv_text(rows: Sequence[Mapping[str, object]]) -> str:
+    """Rows under the union of their keys."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
     text = io.StringIO()
     table: list[Sequence[object]] = [columns, *([row.get(column, "") for column in columns] for row in rows)]
     csv.writer(text, lineterminator="\n").writerows(map(inert, line) for line in table)
-    write_text(path, text.getvalue())
+    return text.getvalue()
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    write_text(path, csv_text(rows))
 
 
 def new_folder(wanted: Path) -> Path:
@@ -68,6 +73,11 @@ def digest(*parts: object) -> str:
     for part in parts:
         hasher.update(part if isinstance(part, bytes) else repr(part).encode())
     return hasher.hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def hash_number(*parts: object) -> int:

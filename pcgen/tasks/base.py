@@ -197,8 +197,6 @@ class Task(LightningModule):
 
     def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
         losses = self.training_losses(batch)
-        logged = {f"train/{name}": value for name, value in losses.items()}
-        self.log_dict(logged, on_step=False, on_epoch=True, sync_dist=True, batch_size=len(batch["truth"]))
         return {name: value if name == "loss" else value.detach() for name, value in losses.items()}
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
