@@ -259,9 +259,10 @@ def mvp(root):
     return expected
 
 
-def shapenet55(root, lists="ShapeNet-55", splits=SPLITS):
+def shapenet55(root, lists="ShapeNet-55", splits=SPLITS, scale=1):
     pairs = by_synset(splits)
     for synset, item in pairs:
+        item.points *= scale
         np.save(made(root / f"shapenet_pc/{synset}-{item.name}.npy"), item.points)
     np.save(root / "shapenet_pc/04379243-unlisted.npy", pairs[0][1].points)
     for split in set(splits):
@@ -311,6 +312,6 @@ TREES = {
     "shapenet34": partial(shapenet55, lists="ShapeNet-34"),
     "shapenet55": shapenet55,
     "shapenet_clouds": shapenet_clouds,
-    "shapenet_unseen21": partial(shapenet55, lists="ShapeNet-Unseen21", splits=["test"] * 2),
+    "shapenet_unseen21": partial(shapenet55, lists="ShapeNet-Unseen21", splits=["test"] * 2, scale=0.9),
     "shapenetcore": shapenetcore,
 }

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 
 import numpy as np
@@ -39,9 +40,15 @@ def _is_far_out(points: np.ndarray) -> bool:
 def take_faces(lines: Iterator[str], count: int, column: int = 0) -> np.ndarray:
     """Triangles from `count` polygons, whose rows give their size in `column`, then the corners."""
     check_claim(count)
-    rows = np.array(list(islice(lines, count)), object)
-    check_whole(len(rows), count, "faces")
-    sizes = _numbers(rows, [column], np.int64)[:, 0] if count else np.empty(0, np.int64)
+    texts = list(islice(lines, count))
+    check_whole(len(texts), count, "faces")
+    if not count:
+        return NO_FACES
+    with suppress(PcgenError):  # Most meshes are all triangles, which one pass reads.
+        table = _numbers(texts, range(column, column + 4), np.int64)
+        if (table[:, 0] == 3).all():
+            return np.ascontiguousarray(table[:, 1:])
+    rows, sizes = np.array(texts, object), _numbers(texts, [column], np.int64)[:, 0]
     for size in np.unique(sizes):
         check_whole(len(rows[(sizes == size).argmax()].split()) - column - 1, size, "corners in a face")
     return triangles(

@@ -227,7 +227,9 @@ def test_each_layout_trains_and_is_tested_on_its_own_test_shapes(tree, root, tmp
     }
     run = fit(QUICKSTART, TINY, task, settings, run_dir=tmp_path / "run")
     scores = json.loads(pcgen("test", run, "--json", *(["--data.root", root] if training else [])))
-    assert scores["shapes"] == sum(max(len(item.partials), 1) for item in expected if item.split == "test")
+    tested = [item for item in expected if item.split == "test"]
+    inputs = (len(tested[0].partials) or 8) if task is COMPLETION else 1  # Its own scans, or 8 virtual ones
+    assert scores["shapes"] == len(tested) * inputs
 
 
 def test_the_manuals_layout_works_as_a_plugin(root, prepared, install_plugin):
