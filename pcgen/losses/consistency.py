@@ -11,8 +11,9 @@ from pcgen.errors import PcgenError
 from pcgen.losses.objective import Term
 from pcgen.model import Inputs, Model, Objective, Output, Phase
 from pcgen.nn.classifier import classifier_head
-from pcgen.nn.encoders import EncoderSpec, create_encoder
+from pcgen.nn.encoders import EncoderSpec, encoder_class
 from pcgen.nn.thinning import thin
+from pcgen.registry import typed_arguments
 
 
 def _turns() -> Tensor:
@@ -52,9 +53,11 @@ class Consistency(Term):
         if samples < 1:
             raise PcgenError("task.loss.consistency.samples must be at least 1. A weight of 0 turns it off.")
         self.samples, self.sampling, self.pairing, self.share = samples, sampling, pairing, share
-        self.network = create_encoder(network)
-        if self.network.reads != "points":
+        arguments = dict(network) if isinstance(network, dict) else {"name": network}
+        name = arguments.pop("name", "dgcnn")
+        if (encoder := encoder_class(name)).reads != "points":
             raise PcgenError("task.loss.consistency.network must read points, as dgcnn and pointnet2 do.")
+        self.network = encoder(**typed_arguments("task.loss.consistency.network", encoder, arguments))
         self.register_buffer("turns", _turns(), persistent=False)
 
     def attach(self, model: Model, classes: int) -> None:

@@ -28,7 +28,7 @@ def estimate_normals(points: Tensor) -> Tensor:
         covariance = local_covariance(points, neighbour_indices(points, points, NORMAL_NEIGHBOURS))
         power = torch.linalg.cross(covariance.roll(-1, 2), covariance.roll(-2, 2))  # (B, N, 3, 3)
         for _ in range(6):
-            power = functional.normalize(power, p=1, dim=(2, 3), eps=1e-30)
+            power = power / power.abs().sum((2, 3), keepdim=True).clamp_min(1e-30)
             power = power @ power
         longest = power.diagonal(dim1=2, dim2=3).argmax(2)
         return functional.normalize(power.take_along_dim(longest[..., None, None], 2)[:, :, 0], dim=2)

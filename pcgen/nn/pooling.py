@@ -76,7 +76,8 @@ class PooledMLP(nn.Module):
     def pool(self, hidden: Tensor) -> Tensor:
         """The last layer and the maximum."""
         with torch.autocast(hidden.device.type, enabled=False):  # A covariance needs full precision.
-            weight, bias = self.last.weight, self.last.bias
+            weight: Tensor = self.last.weight
+            bias: Tensor = self.last.bias
             groups = hidden.reshape(-1, *hidden.shape[-2:]).to(weight.dtype)  # (G, n, C)
             if self.norm is not None:
                 rows = groups.flatten(0, 1)

@@ -84,15 +84,19 @@ class SelfReconstruction(Task):
         title = f"Linear SVM on the codes of {data.settings.root} (C = {penalty:g})"
         self._report_accuracy("svm_accuracy", title, accuracy, len(test[1]))
 
+    def _as_inputs(self, clouds: Tensor) -> Inputs:
+        """One output point is asked for, as the decoder's work is not wanted."""
+        return Inputs(points=clouds.to(self.device).to(self.dtype), num_points=1)
+
     def _code(self, clouds: Tensor) -> Tensor:
-        code = self.model(Inputs(points=clouds.to(self.device, self.dtype), num_points=1)).code
+        code = self.model(self._as_inputs(clouds)).code
         if code is None or not code.isfinite().all():
             raise PcgenError("The model gives no finite `Output.code` to classify. Pass --task.svm false.")
         return code
 
     def _test_classifier(self, term: Term) -> None:
         def logits(clouds: Tensor) -> Any:
-            return term.classify(Inputs(points=clouds.to(self.device, self.dtype)))
+            return term.classify(self._as_inputs(clouds))
 
         if logits(torch.from_numpy(self.data.evaluation_set("test")[0]["truth"])[None]) is None:
             return

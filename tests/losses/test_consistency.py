@@ -58,3 +58,9 @@ def test_with_one_category_the_network_learns_which_way_is_up():
 def test_a_network_that_reads_pictures_is_refused():
     with pytest.raises(PcgenError, match="must read points"):
         term(network={"name": "test_resnet", "pretrained": False})
+
+
+def test_the_networks_arguments_may_be_a_configs_text():
+    assert term(network={"width": "16", "hidden": ["8", "4"]}).network.token_width == 12
+    with pytest.raises(PcgenError, match=r"consistency\.network"):
+        term(network={"width": "wide"})
