@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
+from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 _NOISE = (
@@ -27,10 +28,12 @@ def running_lightning() -> Iterator[None]:
     """Standard output is left for results, and advice that does not apply to pcgen is dropped."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(f"{name}.utilities.rank_zero").setLevel(logging.WARNING)
+    if getattr(rank_zero_only, "rank", 0):  # The first rank says it all.
+        logging.getLogger("pcgen").setLevel(logging.ERROR)
     with redirect_stdout(sys.stderr), warnings.catch_warnings():
         for message in _NOISE:
             warnings.filterwarnings("ignore", message)
         try:
             yield
-        except SIGTERMException:  # Left alone, it would exit with 0, as if the run had finished.
+        except SIGTERMException:  # Left alone, a test would exit with 0, as if it had finished.
             sys.exit(128 + signal.SIGTERM)

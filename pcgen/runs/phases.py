@@ -8,32 +8,33 @@ from torch.utils.data import DataLoader
 
 from pcgen.data.module import ShapeData
 from pcgen.errors import PcgenError
+from pcgen.files import hash_number
 from pcgen.model import Inputs, Phase
 from pcgen.runs.layers import Config
+from pcgen.runs.progress import Progress
 from pcgen.tasks import Task
 from pcgen.tasks.base import cloud_inputs
 
 
-def trainer_options(options: Config, phases: Sequence[Phase]) -> list[Config]:
-    """For each phase, `options` with its part of the epochs, steps and time: at least one of each."""
+def phase_options(options: Config, phases: Sequence[Phase], progress: Progress) -> Config:
+    """`options` with the current phase's part of the epochs, steps and time: at least one of each."""
     shares = [phase.share for phase in phases[:-1]]
-    if min(shares, default=1) <= 0 or sum(shares) >= 1:
+    if not shares:
+        return options
+    if min(shares) <= 0 or sum(shares) >= 1:
         names = ", ".join(f"{phase.name} ({phase.share:g})" for phase in phases[:-1])
         raise PcgenError(f"The shares of the phases {names} must be positive and leave some of the run over.")
-    parts = [dict(options) for _ in phases]
-    if not shares:
-        return parts
     if options["max_epochs"] in (None, -1) and options["max_steps"] == -1 and not options["max_time"]:
         raise PcgenError("This model trains in phases. Set trainer.max_epochs, max_steps or max_time.")
-    seconds = Timer(options["max_time"]).time_remaining()
+    is_last = progress.phase == len(shares)
+    part = options | ({} if is_last else {"limit_val_batches": 0})
     for name in ("max_epochs", "min_epochs", "max_steps", "min_steps", "max_time"):
-        if (total := seconds if name == "max_time" else options[name]) and total > 0:
-            earlier = [max(round(total * share), 1) for share in shares]
-            for part, amount in zip(parts, [*earlier, max(total - sum(earlier), 1)], strict=True):
-                part[name] = {"seconds": amount} if name == "max_time" else amount
-    for part in parts[:-1]:
-        part["limit_val_batches"] = 0
-    return parts
+        total = Timer(options[name]).time_remaining() if name == "max_time" else options[name]
+        if total and total > 0:
+            left = total - progress.earlier[name.partition("_")[2]]
+            amount = max(left if is_last else round(total * shares[progress.phase]), 1)
+            part[name] = {"seconds": amount} if name == "max_time" else amount
+    return part
 
 
 @torch.no_grad()
@@ -42,8 +43,19 @@ def start_phase(task: Task, phase: Phase, data: ShapeData, device: torch.device)
 
     def batches() -> Iterator[Inputs]:
         for batch in DataLoader(data.clouds().evaluation_set("train"), data.settings.batch_size):
+            batch["truth"] = batch["truth"].to(task.dtype)
             yield cloud_inputs({key: value.to(device) for key, value in batch.items()})
 
     if phase.start:
         task.to(device).eval()
+        seed_draws(task, "start", phase.name)
         phase.start(batches())
+
+
+def seed_draws(task: Task, *place: object) -> None:
+    """Make torch's next draws follow from the run's seed and `place`, whatever was drawn before."""
+    seed = hash_number(task.about["config"]["seed_everything"], *place) % 2**63
+    torch.default_generator.manual_seed(seed)  # `torch.manual_seed` walks the stack, which is slow.
+    if task.device.type != "cpu":
+        with torch.accelerator.device_index(task.device.index):
+            torch.get_device_module(task.device).manual_seed(seed)

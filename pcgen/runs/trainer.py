@@ -6,8 +6,10 @@ from typing import Any
 from jsonargparse import ArgumentParser
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
 
 from pcgen.errors import PcgenError, first_line
+from pcgen.runs.ranks import as_launched
 
 _FIXED: dict[str, Any] = {
     "logger": False,
@@ -29,7 +31,7 @@ _LEFT_OUT = {
 # Lightning also takes objects for some of these, which jsonargparse would import from a dotted path.
 _RETYPED: dict[str, tuple[Any, object, str]] = {
     "accelerator": (str, "auto", "cpu, cuda, mps or auto."),
-    "strategy": (str, "auto", "A Lightning strategy's name, such as ddp."),
+    "strategy": (str, "auto", "auto, ddp or ddp_find_unused_parameters_true."),
     "profiler": (str | None, None, "simple, advanced or pytorch."),
     "devices": (int | list[int] | str, 1, "How many devices, which ones, or auto for all."),
     "max_time": (str | None, None, "A time budget for training, as DD:HH:MM:SS."),
@@ -58,9 +60,19 @@ def create_trainer(options: dict[str, Any], callbacks: Sequence[Callback] = ()) 
         if options.get(name) is not None and options[name] < 1:
             raise PcgenError(f"trainer.{name} must be at least 1, not {options[name]}.")
     try:
-        trainer = Trainer(**options, **_FIXED, callbacks=list(callbacks))
-    except (MisconfigurationException, ValueError) as error:
+        trainer = Trainer(**as_launched(options), **_FIXED, callbacks=list(callbacks))
+    except (MisconfigurationException, ValueError, RuntimeError, ImportError) as error:
         raise PcgenError(f"Bad trainer option: {first_line(error)}") from None
     if trainer.precision in ("16-true", "bf16-true"):
         raise PcgenError(f"{trainer.precision} would round the true clouds too. Use 16-mixed or bf16-mixed.")
+    launcher = trainer.strategy.launcher  # One that suits notebooks keeps the run's state from this process.
+    if type(trainer.strategy) not in (SingleDeviceStrategy, DDPStrategy) or (
+        launcher and launcher.is_interactive_compatible
+    ):
+        raise PcgenError("Several devices need trainer.strategy auto or ddp, from a command or a script.")
+    if trainer.world_size != (wanted := trainer.num_devices * trainer.num_nodes):
+        raise PcgenError(
+            f"trainer.devices and num_nodes ask for {wanted} processes, but the launcher has "
+            f"{trainer.world_size}. Start one for each device, as srun --ntasks-per-node does."
+        )
     return trainer
