@@ -28,7 +28,7 @@ class PointFlow(Model):
         head: Widths of the layers after the encoder. The last is the code's.
         hidden: Hidden widths of the points' flow.
         prior_hidden: Hidden widths of the codes' flow.
-        tolerance: Of the ODE solver. A higher one takes fewer steps.
+        tolerance: Of the ODE solver. A higher one takes fewer steps, but its gradients are less true.
     """
 
     paper = "Yang, Huang, Hao, Liu, Belongie and Hariharan, ICCV 2019"

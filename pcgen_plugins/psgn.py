@@ -76,6 +76,7 @@ class PSGN(Model):
         output, batch = self(replace(inputs, image=inputs.image.repeat(self.draws, 1, 1, 1))), len(target)
         distances = ops.chamfer_distance(output.points.detach(), target.repeat(self.draws, 1, 1))
         best = distances.view(self.draws, batch).argmin(0) * batch + torch.arange(batch, device=target.device)
+        assert output.code is not None
         return objective(Output(output.points[best], code=output.code[best]), target)
 
     def _perturb(self, inputs: Inputs) -> Inputs:

@@ -62,11 +62,12 @@ class _Velocity(nn.Module):
         tangents = probes
         for layer, gate_of, shift_of in zip(self.layers, self.gates, self.shifts, strict=True):
             gate = gate_of(context).sigmoid()
-            points = torch.addcmul(shift_of(context), layer(points), gate)
-            tangents = tangents @ layer.get_parameter("weight").T * gate
+            weight = layer.weight.T * gate  # (B, in, out). Gating it spares a pass over all the points.
+            points = torch.baddbmm(layer.bias * gate + shift_of(context), points, weight)
+            tangents = tangents @ weight
             if layer is not self.layers[-1]:
                 points = points.tanh()
-                tangents = tangents - tangents * points * points
+                tangents = torch.ops.aten.tanh_backward(tangents, points)  # Times 1 - tanh², in one pass
         return points, (probes * tangents).sum((0, 3))
 
 
@@ -78,8 +79,8 @@ class ContinuousFlow(nn.Module):
 
     def __init__(self, width: int, code_width: int, hidden: Sequence[int], tolerance: float) -> None:
         super().__init__()
-        if min(width, *hidden, 1) < 1 or not 1e-7 <= tolerance <= 0.1:
-            raise PcgenError("A flow's widths must be at least 1, and its tolerance from 1e-7 to 0.1.")
+        if min(width, *hidden, 1) < 1 or not 1e-7 <= tolerance <= 1e-2:
+            raise PcgenError("A flow's widths must be at least 1, and its tolerance from 1e-7 to 1e-2.")
         self.tolerance = tolerance
         self.before, self.after = _Standardise(width), _Standardise(width)
         self.velocity = _Velocity([width, *hidden, width], code_width)

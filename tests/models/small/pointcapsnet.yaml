@@ -1,1 +1,1 @@
-{capsules: 8, capsule_width: 16, patches: 4, hidden: [32, 16]}
+{capsules: 2, capsule_width: 64, patches: 32, hidden: [32]}

@@ -1,1 +1,1 @@
-{head: [32, 16], hidden: [32, 32], prior_hidden: [16], tolerance: 1.0e-3}
+{head: [64], hidden: [24, 24], prior_hidden: [16], tolerance: 1.0e-3}

@@ -1,0 +1,20 @@
+# PSGN on three ShapeNet classes at once: Lin, dissertation, UT Dallas 2022, Table 4.4.
+# Published: Chamfer x1000 21.47. For Tables 3.2 and 4.2, pass one class, as in --data.categories chair.
+# The data and training are those of lshap_shapenet.yaml, as the dissertation gives none for its baselines.
+# PSGN's authors trained at a rate of 3e-5. Noisy pixels leave nothing to cache.
+seed_everything: 0
+task: {name: single_view, protocol: dissertation}
+model: {name: psgn, encoder: vgg16_bn.tv_in1k}
+data:
+  root: data/ShapeNetCore.v2
+  categories: [airplane, car, chair]
+  batch_size: 32
+  image_size: 224
+  background: black
+  truth: uniform
+  rotation: 1.5
+  jitter: 0.02
+  cache_gb: 0
+optimizer: {name: adam, lr: 1e-3}
+lr_scheduler: {name: constant}
+trainer: {max_epochs: 200}
