@@ -68,7 +68,8 @@ def _areas(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def unit_ball(points: np.ndarray) -> tuple[np.ndarray, float]:
     """The centroid and the largest distance from it: `(points - centre) / radius` fills the unit ball."""
     centre = points.mean(0, dtype=np.float64)
-    radius = float(np.linalg.norm(points - centre, axis=1).max())
+    offsets = points - centre
+    radius = float(np.sqrt(np.einsum("ij,ij->i", offsets, offsets).max()))
     if not radius > 0:
         raise PcgenError("all of its points are the same, so it has no shape.")
     return centre, radius

@@ -4,6 +4,7 @@ import logging
 import sys
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,9 +17,10 @@ from pcgen.data.categories import choose_categories, wanted_categories
 from pcgen.data.geometry import Y_UP
 from pcgen.data.journal import Journal, as_payload
 from pcgen.data.layouts import Shape
-from pcgen.data.records import Recipe, make_record
+from pcgen.data.records import Recipe, Record, Skipped, make_record
 from pcgen.data.splits import complete_splits
-from pcgen.data.store import Store, is_store, write_store
+from pcgen.data.store import Store, is_store
+from pcgen.data.store_writer import write_store
 from pcgen.errors import PcgenError, unknown
 from pcgen.files import cache_folder, digest
 
@@ -122,13 +124,22 @@ def _write(store: Path, key: str, shapes: list[Shape], recipe: Recipe, layout: s
         with unfinished.open("a+b") as file:
             journal = Journal(file, key)
             _fill(journal, shapes, recipe)
-            write_store(store, journal, layout, recipe.image_size)
+            first = next(iter(journal))
+            if readable := any(isinstance(each, Record) for each in journal):
+                write_store(store, journal, layout, recipe.image_size)
+    except BrokenProcessPool:
+        raise PcgenError(
+            "A worker was killed, most likely for lack of memory. Run the command again with "
+            "LOKY_MAX_CPU_COUNT=1 set, and it goes on where it stopped."
+        ) from None
     except OSError as error:
         raise PcgenError(
             f"{store} could not be written, and is as it was: {error.strerror or error}. "
             "Once that is mended, the same command goes on where it stopped."
         ) from error
     unfinished.unlink()
+    if not readable and isinstance(first, Skipped):
+        raise PcgenError(f"No shape could be read. The first: {first.reason}")
 
 
 def _fill(journal: Journal, shapes: list[Shape], recipe: Recipe) -> None:

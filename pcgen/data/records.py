@@ -57,11 +57,11 @@ def make_record(shape: Shape, recipe: Recipe) -> Record | Skipped:
         with reading(shape.file.path if shape.file else shape.name, "mesh or cloud"):
             return _record(shape, recipe)
     except PcgenError as error:
-        return Skipped(shape.category, shape.split, str(error))
+        return Skipped(_text(shape.category), shape.split, _text(str(error)))
 
 
 def pack_view(view: np.ndarray) -> bytes:
-    # Views are mostly runs of one shade, which this strategy finds in half the time.
+    # Views are mostly runs of one shade, which is all that this strategy looks for.
     packer = zlib.compressobj(1, strategy=zlib.Z_RLE if view.shape[2] == 2 else zlib.Z_DEFAULT_STRATEGY)
     return (
         _VIEW_HEADER.pack(*view.shape) + packer.compress(view.transpose(2, 0, 1).tobytes()) + packer.flush()
@@ -98,8 +98,8 @@ def _record(shape: Shape, recipe: Recipe) -> Record:
     if size:
         views += [as_view(load(), size) for load in shape.images]
     return Record(
-        shape.name,
-        shape.category,
+        _text(shape.name),
+        _text(shape.category),
         shape.split,
         shape.up,
         digest(source.vertices.tobytes(), source.faces.tobytes()),
@@ -117,3 +117,8 @@ def _scan(surface: "ops.Triangles", seed: int, number: int) -> np.ndarray:
         if len(seen := surface.scan(camera, _SCAN_SIDE)) >= _FEWEST_SCAN_POINTS:
             return seen[np.random.default_rng([seed, number]).permutation(len(seen))[:_SCAN_POINTS]]
     raise PcgenError("it is too thin for a depth scan to see. Give it partial scans of its own.")
+
+
+def _text(name: str) -> str:
+    """A file's name need not be valid UTF-8, but HDF5's text must."""
+    return name.encode(errors="backslashreplace").decode()

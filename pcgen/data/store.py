@@ -2,10 +2,7 @@
 
 import json
 import os
-import zlib
-from array import array
 from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,72 +10,21 @@ import h5py
 import numpy as np
 
 from pcgen.data.geometry import Y_UP
-from pcgen.data.records import Record, Skipped, unpack_view
+from pcgen.data.records import Skipped, unpack_view
 from pcgen.errors import PcgenError, reading
-from pcgen.files import atomic_write, digest
 
 FORMAT_VERSION = 2
-_VERSION_KEY = "pcgen_store_version"
-_TEXTS = ("name", "category", "split", "up", "identity")
+VERSION_KEY = "pcgen_store_version"
+TEXTS = ("name", "category", "split", "up", "identity")
 # The type of each kind of piece, and the shape of one of its elements
-_PIECES = {"points": ("<f4", (3,)), "partials": ("<f4", (3,)), "views": ("u1", ())}
-_CHUNK = 2**14
+PIECES = {"points": ("<f4", (3,)), "partials": ("<f4", (3,)), "views": ("u1", ())}
 
 
 def is_store(path: Path) -> bool:
     if not path.is_file() or not h5py.is_hdf5(path):
         return False
     with reading(path, "store"), h5py.File(path) as file:
-        return _VERSION_KEY in file.attrs
-
-
-class _Appender:
-    """Lays pieces of any length end to end, any number of them to a shape."""
-
-    def __init__(self, group: h5py.Group, dtype: str, element: tuple[int, ...]) -> None:
-        self.group, self.dtype, self.element = group, np.dtype(dtype), element
-        self.data = group.create_dataset(
-            "data", (0, *element), dtype, maxshape=(None, *element), chunks=(_CHUNK, *element)
-        )
-        self.bounds, self.firsts, self.checksum = array("q", [0]), array("q", [0]), 0
-
-    def add(self, pieces: list[bytes]) -> None:
-        start, width = self.bounds[-1], self.dtype.itemsize * int(np.prod(self.element))
-        for piece in pieces:
-            self.bounds.append(self.bounds[-1] + len(piece) // width)
-        self.firsts.append(len(self.bounds) - 1)
-        if joined := b"".join(pieces):
-            self.data.resize(self.bounds[-1], axis=0)
-            self.data[start:] = np.frombuffer(joined, self.dtype).reshape(-1, *self.element)
-            self.checksum = zlib.crc32(joined, self.checksum)
-
-    def finish(self) -> int:
-        self.group.update(bounds=np.array(self.bounds), firsts=np.array(self.firsts))
-        return self.checksum
-
-
-def write_store(path: Path, records: Iterable[Record | Skipped], layout: str, image_size: int) -> None:
-    """Stream `records` to `path`, which keeps what it held unless all of them arrive."""
-    columns: dict[str, list[Any]] = {key: [] for key in (*_TEXTS, "centre", "radius")}
-    skipped = []
-    # Through a Python file, a full disk is an OSError. HDF5's own driver cannot recover from one.
-    with atomic_write(path) as temporary, temporary.open("w+b") as raw, h5py.File(raw, "w") as file:
-        appenders = {key: _Appender(file.create_group(key), *kind) for key, kind in _PIECES.items()}
-        for record in records:
-            if isinstance(record, Skipped):
-                skipped.append(record)
-                continue
-            for key, column in columns.items():
-                column.append(getattr(record, key))
-            for key, appender in appenders.items():
-                appender.add(getattr(record, key))
-        if not columns["name"]:
-            raise PcgenError(f"No shape could be read. The first: {skipped[0].reason}")
-        fingerprint = digest([each.finish() for each in appenders.values()], *map(columns.get, _TEXTS))
-        file.update(columns, skipped=json.dumps(skipped))
-        file.attrs.update(
-            {_VERSION_KEY: FORMAT_VERSION}, layout=layout, image_size=image_size, fingerprint=fingerprint
-        )
+        return VERSION_KEY in file.attrs
 
 
 class Store:
@@ -88,19 +34,19 @@ class Store:
         self.path = path
         self._open: tuple[int, dict[str, Any]] | None = None
         with reading(path, "store"), h5py.File(path) as file:
-            if file.attrs[_VERSION_KEY] > FORMAT_VERSION:
+            if file.attrs[VERSION_KEY] > FORMAT_VERSION:
                 raise PcgenError("a newer pcgen wrote this store. Upgrade pcgen, or prepare the data again.")
-            if file.attrs[_VERSION_KEY] < FORMAT_VERSION:
+            if file.attrs[VERSION_KEY] < FORMAT_VERSION:
                 raise PcgenError("an older pcgen wrote this store. Run pcgen prepare on its source again.")
             self.layout, self.fingerprint = str(file.attrs["layout"]), str(file.attrs["fingerprint"])
             self.image_size = int(file.attrs["image_size"])
             self.names, self.categories, self.splits, self.ups, self.identities = (
-                file[key].asstr()[:].tolist() for key in _TEXTS
+                file[key].asstr()[:].tolist() for key in TEXTS
             )
             self.centres, self.radii = file["centre"][:], file["radius"][:]
             self.skipped = [Skipped(*entry) for entry in json.loads(file["skipped"][()])]
-            self._firsts = {key: file[key]["firsts"][:] for key in _PIECES}
-            self._bounds = {key: file[key]["bounds"][:] for key in _PIECES}
+            self._firsts = {key: file[key]["firsts"][:] for key in PIECES}
+            self._bounds = {key: file[key]["bounds"][:] for key in PIECES}
         self.up: str = Counter(self.ups).most_common(1)[0][0]
         self.point_counts = np.diff(self._bounds["points"][self._firsts["points"]])  # 0: withheld
         self.partial_counts, self.view_counts = (np.diff(self._firsts[key]) for key in ("partials", "views"))
@@ -121,7 +67,9 @@ class Store:
 
     def view(self, row: int, number: int) -> np.ndarray:
         """`(H, W, 2 or 4)` bytes: the grey or colour over black, then the coverage."""
-        return unpack_view(self._read("views", row, number).tobytes())
+        packed = self._read("views", row, number).tobytes()
+        with reading(self.path, "store"):
+            return unpack_view(packed)
 
     def to_source(self, row: int, points: np.ndarray) -> np.ndarray:
         """Points in a shape's stored frame, as float64 in its source's position, units and axes."""
@@ -135,5 +83,5 @@ class Store:
                 file = h5py.File(self.path, rdcc_nbytes=0)  # With no cache, only the piece itself is read.
                 if file.attrs["fingerprint"] != self.fingerprint:
                     raise PcgenError("the store was replaced while in use. Start the command again.")
-                self._open = (os.getpid(), {key: file[key]["data"] for key in _PIECES})
+                self._open = (os.getpid(), {key: file[key]["data"] for key in PIECES})
             return self._open[1][kind][start:stop]

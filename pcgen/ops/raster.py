@@ -33,10 +33,10 @@ class Triangles:
 
     def render(self, cameras: np.ndarray, size: int) -> np.ndarray:
         """`(views, size, size, 2)` bytes: each pixel's shade over black, and how much of it is covered."""
-        views = np.empty((len(cameras), size, size, 2), np.uint8)
+        views = np.empty((len(cameras), 2, size, size), np.uint8)
         for camera, view in zip(np.ascontiguousarray(cameras, np.float64), views, strict=True):
             _resolve(self._trace(camera, size * _SAMPLES)[1], view)
-        return views
+        return views.transpose(0, 2, 3, 1)
 
     def scan(self, camera: np.ndarray, side: int) -> np.ndarray:
         """`(m, 3)`: where each of `side` x `side` parallel rays first meets the surface, if it does."""
@@ -70,17 +70,18 @@ def _draw(
 
 
 @kernel()
-def _resolve(shades: np.ndarray, view: np.ndarray) -> None:
-    for row in range(len(view)):
-        for column in range(len(view)):
-            shade, covered = 0.0, 0
+def _resolve(shades: np.ndarray, planes: np.ndarray) -> None:
+    scale, half = np.float32(255 / _SAMPLES**2), np.float32(0.5)
+    for row in range(planes.shape[1]):
+        for column in range(planes.shape[2]):
+            shade = covered = np.float32(0)
             for down in range(_SAMPLES):
                 for across in range(_SAMPLES):
                     sample = shades[row * _SAMPLES + down, column * _SAMPLES + across]
                     shade += sample
-                    covered += sample > 0
-            view[row, column, 0] = int(255 * shade / _SAMPLES**2 + 0.5)
-            view[row, column, 1] = int(255 * covered / _SAMPLES**2 + 0.5)
+                    covered += np.float32(sample > 0)
+            planes[0, row, column] = np.int32(scale * shade + half)
+            planes[1, row, column] = np.int32(scale * covered + half)
 
 
 @kernel(inline="always")
@@ -109,11 +110,12 @@ def _fill(screen: np.ndarray, a: int, b: int, c: int, nearness: np.ndarray, shad
         long = ax + long_slope * (row - ay)
         short = ax + upper_slope * (row - ay) if row < by else bx + lower_slope * (row - by)
         left, right = _first_sample(min(long, short), side), _first_sample(max(long, short), side)
-        near = az + per_row * (row - ay) + per_column * (left - ax)
-        for column in range(left, right):
-            if near > nearness[row, column]:
-                nearness[row, column], shades[row, column] = near, shade
-            near += per_column
+        first, step = np.float32(az + per_row * (row - ay) + per_column * (left - ax)), np.float32(per_column)
+        for offset in range(right - left):  # With unsigned indices and no branch, it is vectorised.
+            at, near = (np.uint64(row), np.uint64(left + offset)), first + step * np.float32(np.int32(offset))
+            before, old = nearness[at], shades[at]
+            nearness[at] = near if near > before else before
+            shades[at] = shade if near > before else old
 
 
 @kernel(inline="always")

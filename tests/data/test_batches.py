@@ -62,7 +62,7 @@ def test_augmentation_stays_within_its_settings():
     assert 0 < abs(np.angle(turn[0], deg=True)) <= 10
 
 
-@pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.parametrize("start", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
 def test_workers_give_the_same_batches_and_follow_the_epoch(start):
     shapes = training_set(truth="farthest")
     sampler = EpochSampler(len(shapes), seed=0, rank=0, ranks=1)

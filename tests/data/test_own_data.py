@@ -16,7 +16,8 @@ from pcgen.data.prepare import prepare
 from pcgen.data.procedural import furniture
 from pcgen.data.records import Recipe, make_record
 from pcgen.data.settings import DataSettings
-from pcgen.data.store import Store, write_store
+from pcgen.data.store import Store
+from pcgen.data.store_writer import write_store
 from pcgen.io import write_points
 from tests.support import CLOUD_MODEL, FROZEN_ENCODER, TINY, options, write, z_up
 
@@ -145,7 +146,7 @@ def test_data_that_is_short_throughout_lowers_the_count_and_says_so(tmp_path, ca
 
 
 def test_too_few_shapes_are_refused_with_the_remedy(pcgen, tmp_path):
-    write_points(tmp_path / "mine/mug/a.npy", cloud(0))
+    write_points(tmp_path / "mine/mug/caf\udce9.npy", cloud(0))  # Its name is Latin-1.
     assert "There are no train or val shapes" in pcgen("prepare", "mine", "store.h5", "--image_size", 0)
     data = {"data": {"root": "store.h5", "categories": "all"}}
     assert "Add more shapes" in pcgen("fit", *options(TINY, CLOUD_MODEL, data), fails=True)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import trimesh
 from PIL import Image
+from scipy.ndimage import binary_dilation
 from scipy.spatial.distance import pdist
 
 from pcgen import PcgenError
@@ -62,9 +63,10 @@ def test_a_stored_shape_is_upright_in_the_unit_ball_and_lies_in_its_views(tmp_pa
     np.testing.assert_allclose([restored.min(0), restored.max(0)], [source.min(0), source.max(0)], atol=0.5)
     for view, camera in enumerate(cameras()):
         x, y, _ = (points @ camera.T).T
-        assert (
-            store.view(row, view)[(32 - 32 * y).astype(int), (32 + 32 * x).astype(int), 1] > 0
-        ).mean() > 0.95
+        # A point on the outline may lie in a pixel whose four samples all miss.
+        covered = binary_dilation(store.view(row, view)[..., 1], np.ones((3, 3)))
+        assert covered[(32 - 32 * y).astype(int), (32 + 32 * x).astype(int)].all()
+        assert covered.mean() < 0.6
 
 
 @pytest.mark.parametrize("tree", [modelnet_tree, shapenet_tree, lambda root: shapenet_tree(root, version=1)])
@@ -192,6 +194,7 @@ def test_refusals_name_the_cause_and_lose_nothing(pcgen, tmp_path):
     assert "has no airplane, car. It has: chair, table" in refusal(root, "--categories", "Chair,car,02691156")
     assert "image_size must be" in refusal(root, "--image_size", 100_000)
     assert "No shape could be read" in refusal(write(tmp_path / "bad/a/train/a.off", "").parents[2])
+    assert not (tmp_path / "store.h5.unfinished").exists()
     assert "1 .blend files, but no shapes" in refusal(write(tmp_path / "loose/a.blend", "").parent)
     assert "Did you mean 'modelnet'" in refusal(root, "--layout", "modelnett")
     assert "not a readable zip or tar" in refusal(write(tmp_path / "cut.zip", "PK"))
@@ -244,7 +247,9 @@ def test_an_interrupted_run_goes_on_where_it_stopped(tmp_path, monkeypatch, dama
     assert (len(calls), unfinished.exists()) == (8 + 5 + redone, False)
 
 
-@pytest.mark.parametrize("room", [50_000, 6 * 8192 * 12 + 3000], ids=["while sampling", "while writing the store"])
+@pytest.mark.parametrize(
+    "room", [50_000, 6 * 8192 * 12 + 3000], ids=["while sampling", "while writing the store"]
+)
 def test_a_full_disk_leaves_the_old_store_whole(tmp_path, room):
     old = small("procedural:1", tmp_path / "store.h5")
     command = ("prepare", "procedural:1", old.path, "--image_size", 0)

@@ -43,12 +43,11 @@ class OwnData(Layout):
     def find(self, files: list[File]) -> Iterator[Shape]:
         geometry = [file for file in files if _suffix(file) in SHAPE_SUFFIXES and not is_note(file.path)]
         scans = [file for file in geometry if says_scan(file.path)]
-        whole = [file for file in geometry if not says_scan(file.path)]
-        truths = _by_key(whole)
+        truths = _by_key(geometry, scans)
         partials, lone_scans = _pair(scans, truths)
         if not partials:  # People call whole shapes scans too.
             lone_scans = [file for file in scans if says_partial(file.path)]
-            truths = _by_key([file for file in geometry if not says_partial(file.path)])
+            truths = _by_key(geometry, lone_scans) if scans else truths
         if not truths:
             return
         images, lone_images = _pair(_without_textures(files), truths)
@@ -64,15 +63,17 @@ class OwnData(Layout):
 
 
 def _suffix(file: File) -> str:
-    return file.path.suffix.lower()
+    return "." + file.location.rpartition(".")[2].lower()
 
 
-def _by_key(files: list[File]) -> dict[Key, File]:
-    stems = Counter(path.parent for path in {file.path.with_suffix("") for file in files})
-    ranks = (*_PREFERRED, *sorted(SHAPE_SUFFIXES))
+def _by_key(geometry: list[File], scans: list[File]) -> dict[Key, File]:
+    apart, ranks = set(scans), (*_PREFERRED, *SHAPE_SUFFIXES)
+    paths = {file: file.path for file in geometry if file not in apart}
+    stems = Counter(folder for folder, _ in {(path.parts[:-1], path.stem) for path in paths.values()})
     kept: dict[Key, File] = {}
-    for file in sorted(files, key=lambda file: ranks.index(_suffix(file))):
-        key = (*name_and_category(file.path, alone=stems[file.path.parent] == 1), split_of(file.path))
+    for file in sorted(paths, key=lambda file: ranks.index(_suffix(file))):
+        path = paths[file]
+        key = (*name_and_category(path, alone=stems[path.parts[:-1]] == 1), split_of(path))
         first = kept.setdefault(key, file)
         # People keep a zip beside what they unpacked, and one shape in several formats.
         if first is not file and _suffix(first) == _suffix(file) and not first.same_as(file):
