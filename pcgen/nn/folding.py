@@ -75,6 +75,8 @@ class Folding(nn.Module):
         # the point's few, and every patch would start collapsed to a dot.
         self.code_weight = patch_weights(patches, hidden[0], code_width, fan_in=code_width)
         self.point_weight = patch_weights(patches, hidden[0], point_width, fan_in=point_width)
+        if not norm:  # Nothing would amplify the points later, so give a unit square a variance of 1.
+            self.point_weight.data *= 12**0.5
         self.bias = patch_weights(patches, hidden[0], 1, fan_in=code_width + point_width)
         self.norm = _norm(patches * hidden[0], norm)
 
