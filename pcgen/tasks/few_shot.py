@@ -16,7 +16,7 @@ from pcgen.data.typical import medoid
 from pcgen.errors import PcgenError
 from pcgen.model import Inputs, Model
 from pcgen.nn.adaptation import Adaptation
-from pcgen.tasks.base import Batch
+from pcgen.tasks.base import Batch, Rival
 from pcgen.tasks.episode_scores import as_tables, summarise
 from pcgen.tasks.optimisation import Optimizer, Schedule
 from pcgen.tasks.single_view import SingleView
@@ -105,8 +105,11 @@ class FewShot(SingleView):
         if stage == "test":
             self._setup_test()
 
-    def find_typical(self) -> bool:
-        return False  # A test takes it from each support set, since that is all that the model has seen.
+    def find_typical(self) -> Rival | None:
+        """Among the examples, since the model has seen no more of the class."""
+        if not self.plan.test_shots[next(iter(self.data.groups()))][-1]:
+            return None
+        return lambda batch: medoid(batch["support_truth"][0]).expand_as(batch["truth"])
 
     def inputs(self, batch: Batch, num_points: int | None = None) -> Inputs:
         inputs = super().inputs(batch, num_points)
@@ -141,29 +144,36 @@ class FewShot(SingleView):
         with self.adaptation.remembering(self.model):  # The most examples go first, to be encoded once.
             for shots in reversed(self.plan.test_shots[group]):
                 self._score(f"{group} {shots}", self._answer(inputs, group, shots), batch)
-        if dataloader_idx == 0 and "floor" in self.metrics:
-            self._score("floor", batch["second_sample"], batch)
-        if dataloader_idx == 0 and "typical" in self.metrics:
-            self._score("typical", medoid(batch["support_truth"][0]).expand_as(batch["truth"]), batch)
+        for who, rival in self.rivals.items() if dataloader_idx == 0 else ():
+            self._score(who, rival(batch), batch)
 
     def on_test_epoch_end(self) -> None:
         self._collect_scores()
-        by_shots, tables = {}, {}
+        by_shots = {}
         for group, episodes in self.tests.items():
             places = {row: (episode.category, episode.number) for row, episode in episodes.by_row().items()}
             scores = {
                 str(shots): self.scores.pop(f"{group} {shots}") for shots in self.plan.test_shots[group]
             }
             by_shots[group] = {shots: summarise(each["shapes"], places) for shots, each in scores.items()}
-            tables |= as_tables(by_shots[group], group, self.protocol.scales)
+            self.report({"tables": as_tables(by_shots[group], group, self.protocol.scales)})
             self.scores.setdefault("model", list(scores.values())[-1])
         group = next(iter(self.tests))
         headline = {"classes": group, "shots": self.plan.test_shots[group][-1]}
-        self.report({"headline": headline, "few_shot": by_shots, "tables": tables})
+        self.report({"headline": headline, "few_shot": by_shots})
+
+    def conditions(self) -> dict[str, Any]:
+        return {"classes": self.findings["headline"]["classes"]}
+
+    def marks(self) -> list[str]:
+        shots = f"K = {self.findings['headline']['shots']}"
+        return [*super().marks(), shots, *["fine-tuned"] * self.adaptation.finetune]
 
     def test_notes(self) -> list[str]:
         group, shots = self.findings["headline"].values()
         notes = [f"The first table and shapes.csv are of the {group} classes, with K = {shots}."]
+        if shots:
+            notes.append("The typical shape is chosen among each episode's K examples.")
         if group == "base":
             notes.append("No class is novel. To hold some out of training, name them with --task.novel.")
         elif "label" in self.reads:
@@ -178,8 +188,7 @@ class FewShot(SingleView):
         for place, (group, data) in enumerate(self.data.groups().items()):
             shots = self.plan.test_shots[group]
             protocol = self.protocol.with_metrics(["chamfer_l2"]) if place else self.protocol
-            references = [] if place else ["floor"] * data.has_second_sample + ["typical"] * bool(shots[-1])
-            for who in [*(f"{group} {count}" for count in shots), *references]:
+            for who in [*(f"{group} {count}" for count in shots), *(() if place else self.rivals)]:
                 self.metrics[who] = protocol.create_metrics(data.categories)
 
     def _answer(self, inputs: Inputs, group: str, shots: int | None = None) -> Tensor:
