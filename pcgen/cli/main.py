@@ -5,6 +5,7 @@ import importlib
 import logging
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 
 from pcgen.errors import PcgenError, unknown
 from pcgen.local_plugins import use_plugin
@@ -12,20 +13,28 @@ from pcgen.local_plugins import use_plugin
 COMMANDS = {
     "fit": "Train a model from a config.",
     "test": "Score a run on its test split.",
+    "grid": "Train and test every combination of some options and seeds.",
+    "compare": "Compare runs in a table.",
+    "report": "Compare runs on a page with tables, curves and clouds.",
     "predict": "Turn pictures or clouds into PLY files with a trained model.",
+    "export": "Write a trained model as an ONNX file.",
     "score": "Score one cloud, or a folder of them, against another.",
     "prepare": "Sample and render a data set of meshes into a store.",
     "models": "List the installed models.",
     "new-plugin": "Write a package with a working model, to make your own from.",
+    "doctor": "Try each back end, and say which is in use and why.",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     name, *options = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if name in ("-h", "--help"):
-        print("usage: pcgen COMMAND [--help] ...\n\nGenerate 3D point clouds.\n")
+        print("usage: pcgen (--version | COMMAND [--help] ...)\n\nGenerate 3D point clouds.\n")
         print("\n".join(f"  {command:12}{purpose}" for command, purpose in COMMANDS.items()))
         print("\nWith any command, --plugin FILE.py adds that file's models, encoders and loss terms.")
+        return 0
+    if name == "--version":
+        print(f"pcgen {version('pcgen')}")
         return 0
     log, handler = logging.getLogger("pcgen"), logging.StreamHandler()
     log.handlers, log.propagate = [handler], False

@@ -128,6 +128,10 @@ class ShapeData(LightningDataModule):
     def evaluation_set(self, split: str) -> EvaluationSet:
         return EvaluationSet(self, split)
 
+    def known_shapes(self) -> EvaluationSet:
+        """The training split, with one input for each shape."""
+        return self.evaluation_set("train")
+
     def train_dataloader(self) -> DataLoader[Item]:
         return self.training_loader(self.training_set(), self.settings.batch_size)
 

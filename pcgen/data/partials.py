@@ -47,6 +47,9 @@ class PartialData(ShapeData):
     def evaluation_set(self, split: str) -> EvaluationSet:
         return super().evaluation_set(split) if split == "train" else _EvaluationPairs(self, split)
 
+    def known_shapes(self) -> EvaluationSet:
+        return _EvaluationPairs(self, "train")
+
 
 def _origin_and_size(store: Store, row: int, frame: ScanFrame) -> tuple[np.ndarray, float]:
     """`points * size + origin` takes a shape from its unit ball to the coordinates that `frame` expects."""

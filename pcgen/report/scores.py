@@ -8,6 +8,7 @@ from tabulate import SEPARATING_LINE, tabulate
 from pcgen.metrics import Protocol
 
 _REFERENCES = {
+    "retrieval": "nearest training shape, by the run's encoder",
     "typical": "class's most typical training shape",
     "floor": "floor: a second sample of the truth",
 }

@@ -1,5 +1,6 @@
 """Scores a trained model on a test split."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,21 +10,17 @@ import torch
 
 from pcgen.data.geometry import Y_UP
 from pcgen.data.module import ShapeData
-from pcgen.data.settings import DataSettings
 from pcgen.data.store import Store
 from pcgen.errors import PcgenError, some_of
-from pcgen.files import new_folder, write_csv, write_text
+from pcgen.files import digest, file_digest, new_folder, write_csv, write_text
 from pcgen.io import write_image, write_points
+from pcgen.report.results import SCORES, SHAPES
 from pcgen.report.scores import as_json, scorecard, summary
-from pcgen.runs.building import create_task
-from pcgen.runs.checkpoint import Checkpoint, load_checkpoint
-from pcgen.runs.config import resolve
 from pcgen.runs.examples import draw_examples
-from pcgen.runs.layers import Config, nested
+from pcgen.runs.layers import Config
 from pcgen.runs.trainer import create_trainer
+from pcgen.runs.trial import Trial, open_trial
 from pcgen.tasks import Task
-
-_OPEN = ("data", "task", "trainer")
 
 
 def evaluate(
@@ -36,26 +33,10 @@ def evaluate(
 
     `overrides` may change `data`, `task` and `trainer`. The run's own trainer options do not apply.
     """
-    layers = [nested(override) for override in overrides]
-    if others := {section for layer in layers for section in layer} - set(_OPEN):
-        raise PcgenError(
-            "A test takes --data.*, --task.* and --trainer.* options, --protocol and --metrics; "
-            f"not --{min(others)}."
-        )
-    checkpoint = load_checkpoint(run)
-    stored = {section: checkpoint.about["config"][section] for section in ("task", "model", "data")}
-    if any("root" in layer.get("data", ()) for layer in layers):
-        stored["data"] = stored["data"] | {"layout": None}  # It was that of other data.
-    config = resolve([stored, *layers])
-    config["task"]["protocol"] = protocol or config["task"]["protocol"]
-    task = create_task(config, checkpoint.model)
-    task.about = checkpoint.about
-    task.attach(len(checkpoint.about["categories"]))
-    task.objective.load_state_dict(checkpoint.objective)
+    trial = open_trial(run, *overrides, {"task": {"protocol": protocol} if protocol else {}})
+    checkpoint, config, task, data = trial.checkpoint, trial.config, trial.task, trial.data
     task.protocol = task.protocol.with_metrics(metrics)
     trainer = create_trainer(config["trainer"])
-    data = task.create_data(DataSettings(**config["data"]))
-    seen = _keep_fair(checkpoint, task, data)
 
     # TF32's rounding depends on the kernel that cuDNN picks, and so on the batch size.
     with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
@@ -73,30 +54,35 @@ def evaluate(
         task=config["task"],
         checkpoint=str(checkpoint.path),
         data={**config["data"], "fingerprint": data.store.fingerprint},
-        notes=_notes(task, data, seen, stored["data"]),
+        notes=_notes(task, data, trial.seen, checkpoint.about["config"]["data"]),
+        **_for_comparing(trial),
         folder=str(folder),
     )
-    write_text(folder / "scores.json", as_json(card))
-    write_csv(folder / "shapes.csv", _shape_rows(task, data.store))
+    write_csv(folder / SHAPES, _shape_rows(task, data.store))
+    write_text(folder / SCORES, as_json(card))
     task.save_results(folder)
     _save_examples(task, data, folder, checkpoint.about["up"])
     return card
 
 
-def _keep_fair(checkpoint: Checkpoint, task: Task, data: ShapeData) -> list[str]:
-    """Leave out the test shapes that the run has seen, and give their names."""
-    data.require("test")
-    seen = data.leave_out("test", set(checkpoint.about["seen_shapes"]))
-    if not data.rows("test"):
-        raise PcgenError(
-            f"This run trained or validated on every test shape in {data.settings.root}. "
-            "Test on the split that it was trained with."
-        )
-    if "label" in task.reads and data.categories != checkpoint.about["categories"]:
-        raise PcgenError(
-            f"This model reads labels, so test it on {','.join(checkpoint.about['categories'])}."
-        )
-    return seen
+def _for_comparing(trial: Trial) -> dict[str, Any]:
+    """What tells whether two tests may be ranked together, and whether they are of one recipe."""
+    task, store, about = trial.task, trial.data.store, trial.checkpoint.about
+    scored = defaultdict(list)
+    for shape in task.scores["model"]["shapes"]:
+        case, row = divmod(shape["id"], len(store))
+        scored[store.categories[row]].append((store.names[row], store.identities[row], store.ups[row], case))
+    return {
+        "conditions": task.conditions(),
+        "marks": task.marks(),
+        "whole": len(task.scores["model"]["shapes"]) == len(trial.data.evaluation_set("test")),
+        "test_sets": {category: digest(store.layout, sorted(shapes)) for category, shapes in scored.items()},
+        "run": {
+            **{key: about[key] for key in ("config", "shapes", "init_from")},
+            "weights": file_digest(trial.checkpoint.path),
+            "parameters": sum(parameter.numel() for parameter in task.model.parameters()),
+        },
+    }
 
 
 def _notes(task: Task, data: ShapeData, seen: list[str], trained_with: Config) -> list[str]:

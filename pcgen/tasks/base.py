@@ -1,5 +1,6 @@
 """What every task shares: the training step, validation and testing."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,8 +20,10 @@ from pcgen.model import Inputs, Model, Phase
 from pcgen.nn.penalties import collecting_penalties
 from pcgen.tasks.generation import score_generation
 from pcgen.tasks.optimisation import Adam, Constant, Optimizer, Schedule, run_progress
+from pcgen.tasks.retrieval import find_retrieval
 
 Batch = dict[str, Tensor]
+Rival = Callable[[Batch], Tensor]
 
 
 def cloud_inputs(batch: Batch, num_points: int | None = None) -> Inputs:
@@ -37,6 +40,7 @@ class Task(LightningModule):
         loss: Each loss term's weight, or a mapping of `weight` and its arguments. `chamfer` has 1 unless
             it is given another.
         train_points: Points to generate in a training step, if fewer than the truth has will do.
+        retrieval: Whether a test also scores the nearest training shape, for which it encodes all of them.
     """
 
     name: ClassVar[str]
@@ -51,6 +55,7 @@ class Task(LightningModule):
         protocol: str = "dissertation",
         loss: LossSpec | None = None,
         train_points: int | None = None,
+        retrieval: bool = True,
     ) -> None:
         super().__init__()
         self.model, self.reads, self.train_points = model, model.required_inputs(), train_points
@@ -63,7 +68,7 @@ class Task(LightningModule):
         if train_points is not None and train_points < 1:
             raise PcgenError(f"task.train_points must be at least 1, not {train_points}.")
         self.optimizer, self.schedule = optimizer or Adam(), schedule or Constant()
-        self.protocol = get_protocol(protocol)
+        self.protocol, self.retrieval = get_protocol(protocol), retrieval
         self.objective = WeightedTerms({"chamfer": 1.0, **(loss or {})})
         self.scores: dict[str, Any] = {}  # Of the last validation or test, by who is scored
         self.findings: dict[str, Any] = {}  # Plain values that a test adds to its scorecard
@@ -115,10 +120,31 @@ class Task(LightningModule):
         """Clouds for a batch of shapes of any categories, in their truths' frames."""
         return self.placed(self.model(self.inputs(batch)).points, batch)
 
-    def find_typical(self) -> bool:
-        """Whether every tested class has a typical shape to be compared with."""
-        self.typical = typical_shapes(self.data.evaluation_set("train"))
-        return set(self.data.evaluation_set("test").labels) <= set(self.typical)
+    def find_rivals(self) -> dict[str, Rival]:
+        """What a test scores beside the model."""
+        data = self.data
+        data.leave_out("train", {data.store.identities[row] for row in data.rows("test")})
+        rivals: dict[str, Rival | None] = {"typical": self.find_typical()}
+        if data.has_second_sample:
+            rivals["floor"] = lambda batch: batch["second_sample"]
+        if self.retrieval and data.rows("train"):
+            rivals["retrieval"] = find_retrieval(self.model, self.inputs, self.source, data.known_shapes())
+        return {who: rival for who, rival in rivals.items() if rival}
+
+    def find_typical(self) -> Rival | None:
+        """None unless every tested class has training shapes."""
+        shapes = typical_shapes(self.data.evaluation_set("train"))
+        if not set(self.data.evaluation_set("test").labels) <= set(shapes):
+            return None
+        return lambda batch: torch.stack([shapes[label] for label in batch["label"].tolist()]).to(self.device)
+
+    def conditions(self) -> dict[str, Any]:
+        """What, besides the protocol and the shapes, two tests must share to be ranked together."""
+        return {}
+
+    def marks(self) -> list[str]:
+        """The help that the model had, which every table shows beside its name."""
+        return ["told the class"] * ("label" in self.reads)
 
     def report(self, findings: dict[str, Any]) -> None:
         """Add to the scorecard. `tables` maps titles to rows of text, for people."""
@@ -148,10 +174,8 @@ class Task(LightningModule):
                 f"{self.data.points:,}. Enlarge the model, or choose another --task.protocol."
             )
         protocol = self.protocol if stage == "test" else self.protocol.with_metrics(["chamfer_l2"])
-        scored = ["model"]
-        if stage == "test":
-            scored += ["floor"] * self.data.has_second_sample
-            scored += ["typical"] * self.find_typical()
+        self.rivals = self.find_rivals() if stage == "test" else {}
+        scored = ["model", *self.rivals]
         self.metrics = nn.ModuleDict({who: protocol.create_metrics(self.data.categories) for who in scored})
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -206,11 +230,8 @@ class Task(LightningModule):
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
         self._score("model", self.generate(batch), batch)
-        if "floor" in self.metrics:
-            self._score("floor", batch["second_sample"], batch)
-        if "typical" in self.metrics:
-            typical = torch.stack([self.typical[label] for label in batch["label"].tolist()])
-            self._score("typical", typical.to(self.device), batch)
+        for who, rival in self.rivals.items():
+            self._score(who, rival(batch), batch)
 
     def on_validation_epoch_end(self) -> None:
         self._collect_scores()

@@ -33,7 +33,8 @@ class Completion(Task):
         protocol: The conventions of evaluation: points, units, metrics and their scales.
         partials: `scans` are the data's own, or else virtual depth scans. `crops` cut a part off the complete
             shape, and are what the protocol shapenet55 always uses.
-        difficulty: Whether the crops of validation and testing remove a quarter, half or three quarters.
+        difficulty: Whether crops remove a quarter, half or three quarters. With `all`, a test takes each of
+            these, and training any share between.
         noise: Deviation of Gaussian noise on the partial cloud, as a share of the shape's radius.
         input_points: How many points the model reads. Larger scans are thinned, and smaller ones repeated.
         frame: `scan` takes position and size from the partial cloud alone, so that any scan can be completed.
@@ -147,6 +148,11 @@ class Completion(Task):
     def save_results(self, folder: Path) -> None:
         if self.withheld:
             self.withheld.save(folder / "predictions")
+
+    def conditions(self) -> dict[str, Any]:
+        cutter = self.cutter
+        inputs = {"crops": cutter.difficulty} if cutter.crops else {}
+        return inputs | ({"noise": cutter.noise} if cutter.noise else {}) | {"frame": self.pairs.frame.kind}
 
     def test_notes(self) -> list[str]:
         data, rows = self.pairs, self.pairs.rows("test")
