@@ -27,7 +27,7 @@ class Cutter:
 
     Args:
         crops: Crop even the shapes that have scans.
-        difficulty: How much the crops of evaluation remove.
+        difficulty: How much crops remove.
         noise: Deviation of Gaussian noise.
         even_points: Thin crops to this many points by farthest-point sampling.
     """
@@ -55,12 +55,13 @@ class Cutter:
         return scan + rng.normal(0, self.noise, scan.shape) if self.noise else scan
 
     def _crop(self, points: np.ndarray, case: int | None, rng: np.random.Generator) -> np.ndarray:
+        shares = REMOVED[self.difficulty]
         if case is None:
             direction = rng.normal(size=3)
-            scan = crop(points, direction / np.linalg.norm(direction), rng.uniform(0.25, 0.75))
+            scan = crop(points, direction / np.linalg.norm(direction), rng.uniform(shares[0], shares[-1]))
         else:
             level, corner = divmod(case, len(_CORNERS))
-            scan = crop(points, _CORNERS[corner], REMOVED[self.difficulty][level])
+            scan = crop(points, _CORNERS[corner], shares[level])
         if self.even_points and self.even_points < len(scan):
             return draw_points(scan, self.even_points, True, rng)[0]
         return scan

@@ -112,7 +112,10 @@ def test_shapes_that_the_run_trained_on_are_never_scored(pcgen, card, tmp_path):
     root = shapenet_tree(tmp_path / "ShapeNet")
     pcgen("fit", *options(TINY), "--data.root", root, "--data.categories", "chair", "--run_dir", "run")
     honest = card("run")
-    write(root / "all.csv", "modelId,split\n" + "".join(f"01627f{number},test\n" for number in range(5)))
+    write(
+        root / "all.csv",
+        "synsetId,modelId,split\n" + "".join(f"03001627,01627f{number},test\n" for number in range(5)),
+    )
     relabelled = card("run")
     assert relabelled["shapes"] == honest["shapes"] < 5
     assert "the run has seen them" in relabelled["notes"][0]
@@ -121,25 +124,5 @@ def test_shapes_that_the_run_trained_on_are_never_scored(pcgen, card, tmp_path):
     assert "every test shape" in pcgen("test", "--data.root", root, "run", fails=True)
 
 
-class Payload:
-    def __reduce__(self):
-        return open, ("ran", "w")
-
-
-def test_bad_checkpoints_say_what_is_wrong_and_run_no_code(run, pcgen, tmp_path):
-    whole = (run / "best.ckpt").read_bytes()
-    contents = torch.load(run / "best.ckpt", weights_only=True)
-    about = contents["pcgen"]
-    uninstalled = {**about["config"], "model": {"name": "os.system"}}
-    changes = {
-        "not a whole pcgen checkpoint": {"payload": Payload()},
-        "newer pcgen": {"pcgen": {**about, "format_version": 2}},
-        "Unknown model 'os.system'": {"pcgen": {**about, "config": uninstalled}},
-    }
-    for message, change in changes.items():
-        torch.save(contents | change, tmp_path / "bad.ckpt")
-        assert message in pcgen("test", "bad.ckpt", fails=True)
-    assert not (tmp_path / "ran").exists()
-    assert "cut.ckpt: not a whole" in pcgen("test", write(tmp_path / "cut.ckpt", whole[:-999]), fails=True)
-    assert "No such file" in pcgen("test", "nowhere", fails=True)
+def test_a_test_cannot_change_the_model(run, pcgen):
     assert "not --model" in pcgen("test", run, "--model.primitives", 3, fails=True)

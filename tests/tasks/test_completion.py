@@ -205,6 +205,13 @@ def test_crops_remove_the_points_nearest_to_each_corner_at_each_difficulty(cars)
     assert len(data.evaluation_set("val")) == 1
 
 
+@pytest.mark.parametrize(("difficulty", "fewest", "most"), [("all", 50, 150), ("hard", 50, 50)])
+def test_training_crops_keep_to_the_difficulty(cars, difficulty, fewest, most):
+    shapes = data_of(cars, partials="crops", difficulty=difficulty).training_set()
+    kept = [len(np.unique(shapes[epoch, 0]["partial"], axis=0)) for epoch in range(30)]
+    assert fewest <= min(kept) <= fewest + 20 and most - 20 <= max(kept) <= most
+
+
 def test_shapenet55_thins_its_crops_evenly(cars):
     even, random = (
         data_of(cars, partials="crops", frame="stored", input_points=20, protocol=name).evaluation_set(
