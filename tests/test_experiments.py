@@ -17,7 +17,7 @@ from pcgen.runs.layers import read_config
 from tests.support import EXPERIMENTS, modelnet_tree, options, small_arguments
 
 CONFIGS = sorted(EXPERIMENTS.rglob("*.yaml"))
-MODELNET_ONLY = ["airplane", "cup", "desk", "door", "dresser", "toilet"]
+MODELNET_ONLY = ["airplane", "cup", "desk", "door", "dresser", "monitor", "toilet"]
 every_config = pytest.mark.parametrize("path", CONFIGS, ids=lambda path: str(path.relative_to(EXPERIMENTS)))
 
 
@@ -38,7 +38,8 @@ def shrunk(config, store):
             model[name] = {"name": "test_resnet", "pretrained": False} if is_timm else {}
     data = {"root": str(store), "layout": None, "batch_size": 2, "image_size": 32}
     episodes = {"shots": [1, 2], "train_shots": 2, "queries": 1, "adapt_steps": 2}
-    return {"model": model, "data": data, "task": episodes if config["task"]["name"] == "few_shot" else {}}
+    task = episodes if config["task"]["name"] == "few_shot" else {}
+    return {"model": model, "data": data, "task": task | {"retrieval": False}}
 
 
 @every_config

@@ -73,7 +73,8 @@ def test_models_overfit_eight_shapes_until_each_output_is_nearest_to_its_own(nam
     fields["support"] = pcgen.Inputs(images[:2], clouds[:2], labels[:2], num_points=256)
     inputs = pcgen.Inputs(**{read: fields[read] for read in model.required_inputs()}, num_points=256)
     on_clouds = pcgen.Inputs(points=clouds, label=labels, num_points=256)
-    objective, steps = WeightedTerms({"chamfer": 1}), 150
+    # Likelihood pulls stray points in far more slowly than Chamfer distance does.
+    objective, steps = WeightedTerms({"chamfer": 1}), 450 if name == "pointflow" else 150
     for phase in model.phases():
         if phase.start:
             model.eval()
