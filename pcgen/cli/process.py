@@ -28,8 +28,11 @@ def running_lightning() -> Iterator[None]:
     """Standard output is left for results, and advice that does not apply to pcgen is dropped."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(f"{name}.utilities.rank_zero").setLevel(logging.WARNING)
-    if getattr(rank_zero_only, "rank", 0):  # The first rank says it all.
+    if getattr(
+        rank_zero_only, "rank", 0
+    ):  # The first rank says it all, but any may be the one that prepares.
         logging.getLogger("pcgen").setLevel(logging.ERROR)
+        logging.getLogger("pcgen.data.prepare").setLevel(logging.INFO)
     with redirect_stdout(sys.stderr), warnings.catch_warnings():
         for message in _NOISE:
             warnings.filterwarnings("ignore", message)

@@ -69,6 +69,7 @@ class Recorder(Callback):
     def on_validation_start(self, trainer: Trainer, task: LightningModule) -> None:
         if not trainer.sanity_checking:
             self.row = self._new_row(trainer)
+            self._require_finite_weights()
             self._seed(trainer, "validation", self.progress.batch)
 
     def on_validation_end(self, trainer: Trainer, task: LightningModule) -> None:
@@ -155,10 +156,13 @@ class Recorder(Callback):
         self.progress.seconds = time.monotonic() - self.origin
         if self.is_saved:
             return
-        if not is_finite(self.task):
-            self._fail(f"The weights are not finite after step {self.progress.steps}.")
+        self._require_finite_weights()
         on_first_rank(lambda: self.saver.save(trainer))
         self.is_saved = True
+
+    def _require_finite_weights(self) -> None:
+        if not is_finite(self.task):
+            self._fail(f"The weights are not finite after step {self.progress.steps}.")
 
     def _fail(self, what: str) -> NoReturn:
         on_first_rank(self.saver.keep_best)

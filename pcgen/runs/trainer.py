@@ -1,12 +1,11 @@
 """A config's `trainer` section: Lightning's own options, less those that pcgen sets or that import code."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from jsonargparse import ArgumentParser
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
-from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
 
 from pcgen.errors import PcgenError, first_line
 from pcgen.runs.ranks import as_launched
@@ -31,7 +30,7 @@ _LEFT_OUT = {
 # Lightning also takes objects for some of these, which jsonargparse would import from a dotted path.
 _RETYPED: dict[str, tuple[Any, object, str]] = {
     "accelerator": (str, "auto", "cpu, cuda, mps or auto."),
-    "strategy": (str, "auto", "auto, ddp or ddp_find_unused_parameters_true."),
+    "strategy": (Literal["auto", "ddp", "ddp_find_unused_parameters_true"], "auto", "For several devices."),
     "profiler": (str | None, None, "simple, advanced or pytorch."),
     "devices": (int | list[int] | str, 1, "How many devices, which ones, or auto for all."),
     "max_time": (str | None, None, "A time budget for training, as DD:HH:MM:SS."),
@@ -61,15 +60,13 @@ def create_trainer(options: dict[str, Any], callbacks: Sequence[Callback] = ()) 
             raise PcgenError(f"trainer.{name} must be at least 1, not {options[name]}.")
     try:
         trainer = Trainer(**as_launched(options), **_FIXED, callbacks=list(callbacks))
-    except (MisconfigurationException, ValueError, RuntimeError, ImportError) as error:
+    except (MisconfigurationException, ValueError, RuntimeError) as error:
         raise PcgenError(f"Bad trainer option: {first_line(error)}") from None
     if trainer.precision in ("16-true", "bf16-true"):
         raise PcgenError(f"{trainer.precision} would round the true clouds too. Use 16-mixed or bf16-mixed.")
-    launcher = trainer.strategy.launcher  # One that suits notebooks keeps the run's state from this process.
-    if type(trainer.strategy) not in (SingleDeviceStrategy, DDPStrategy) or (
-        launcher and launcher.is_interactive_compatible
-    ):
-        raise PcgenError("Several devices need trainer.strategy auto or ddp, from a command or a script.")
+    if (launcher := trainer.strategy.launcher) and launcher.is_interactive_compatible:
+        # Its forks would keep the run's progress to themselves.
+        raise PcgenError("Several devices do not work in a notebook. Run a command or a script.")
     if trainer.world_size != (wanted := trainer.num_devices * trainer.num_nodes):
         raise PcgenError(
             f"trainer.devices and num_nodes ask for {wanted} processes, but the launcher has "

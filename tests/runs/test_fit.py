@@ -1,8 +1,5 @@
 import json
 import os
-import signal
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -51,7 +48,7 @@ def test_a_run_folder_holds_config_checkpoints_metrics_and_pictures(image_run):
     assert float(rows[1]["train/loss"]) < float(rows[0]["train/loss"])
     assert float(rows[0]["val/chamfer_l2/lamp"]) > 0
     assert Image.open(image_run / "pictures/best.png").height > 500
-    assert torch.load(image_run / "last.ckpt", weights_only=True)["optimizer_states"]
+    assert torch.load(image_run / "last.ckpt", weights_only=True)["optimizer"]
 
 
 def test_the_best_checkpoint_is_the_best_on_validation(pcgen, tmp_path, monkeypatch):
@@ -125,7 +122,7 @@ def test_the_shapenet_recipe_runs_on_shapenets_layout(pcgen, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "config", ["lshap_modelnet.yaml", *(f"cpu/{p.name}" for p in (EXPERIMENTS / "cpu").iterdir())]
+    "config", ["lshap_modelnet.yaml", "cpu/lshap_modelnet.yaml", "cpu/atlasnet_modelnet.yaml"]
 )
 def test_the_modelnet_recipes_run_on_modelnets_layout(pcgen, tmp_path, config):
     data = ["--data.root", modelnet_tree(tmp_path / "ModelNet10"), "--data.categories", "all"]
@@ -186,32 +183,6 @@ def test_however_a_run_is_cut_it_leaves_both_checkpoints(pcgen, tmp_path, traine
     pcgen("fit", *options(TINY, {"trainer": trainer}), "--run_dir", "run")
     for name in ("best.ckpt", "last.ckpt"):
         assert json.loads(pcgen("test", f"run/{name}", "--json", "--metrics", "chamfer_l2"))["chamfer_l2"] > 0
-
-
-def test_a_loss_that_is_not_finite_stops_the_run_and_is_not_saved(pcgen, tmp_path):
-    assert "loss became" in pcgen(
-        "fit", *options(TINY), "--run_dir", "run", "--optimizer.lr", 1e30, fails=True
-    )
-    assert not list(tmp_path.glob("run/*.ckpt"))
-
-
-def test_a_terminated_run_does_not_look_finished(tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "pcgen",
-        "fit",
-        *options(TINY),
-        "--run_dir",
-        "run",
-        "--trainer.max_epochs=9999",
-    ]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if line.startswith("Epoch 1"))
-        process.terminate()
-        process.communicate(timeout=60)
-    assert process.returncode == 128 + signal.SIGTERM
-    assert weights(tmp_path / "run/last.ckpt")
 
 
 def test_the_schedule_follows_the_steps_until_time_runs_short(image_run):

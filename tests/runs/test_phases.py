@@ -3,7 +3,7 @@ import torch
 
 from tests.support import CLOUD_MODEL, TINY, options, read_csv
 
-PHASED = '''
+PHASED = """
 import torch
 from torch import nn
 from pcgen.model import Model, Output, Phase
@@ -22,7 +22,7 @@ class Phased(Model):
 
     def phases(self):
         return [Phase("warm", 0.4, [self.first]), Phase("main", trains=[self.second])]
-'''
+"""
 
 
 @pytest.fixture
@@ -35,9 +35,17 @@ def test_counts_run_on_through_phases_and_only_the_last_is_validated(pcgen, phas
     pcgen("fit", *phased, "--run_dir", "run")
     rows = read_csv(tmp_path / "run/metrics.csv")
     steps = int(rows[0]["step"])
-    assert [(row["phase"], int(row["epoch"]), int(row["step"]), bool(row["val/chamfer_l2"])) for row in rows] == [
-        ("warm" if epoch < 3 else "main", epoch, epoch * steps, epoch >= 3) for epoch in range(1, 6)
-    ]
+    assert [
+        (row["phase"], int(row["epoch"]), int(row["step"]), bool(row["val/chamfer_l2"])) for row in rows
+    ] == [("warm" if epoch < 3 else "main", epoch, epoch * steps, epoch >= 3) for epoch in range(1, 6)]
     # Validation did not wake the frozen batch norm.
     last = torch.load(tmp_path / "run/last.ckpt", weights_only=True)["state_dict"]
     assert last["model.first.1.num_batches_tracked"] == 2 * steps
+
+
+def test_more_epochs_all_go_to_the_last_phase_and_so_does_a_fine_tune(pcgen, phased, tmp_path):
+    pcgen("fit", *phased, "--run_dir", "run")
+    pcgen("fit", "--resume", "run", "--trainer.max_epochs", 7)
+    assert [row["phase"] for row in read_csv(tmp_path / "run/metrics.csv")] == ["warm"] * 2 + ["main"] * 5
+    pcgen("fit", *phased, "--init_from", "run", "--run_dir", "tuned", "--trainer.max_epochs", 2)
+    assert [row["phase"] for row in read_csv(tmp_path / "tuned/metrics.csv")] == ["main"] * 2
