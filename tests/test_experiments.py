@@ -2,6 +2,9 @@
 
 import json
 import math
+import re
+import shlex
+from dataclasses import replace
 
 import pytest
 import torch
@@ -9,12 +12,13 @@ import torch
 import pcgen as api
 from pcgen.data.categories import SYNSETS
 from pcgen.data.prepare import prepare
-from pcgen.metrics import get_protocol
+from pcgen.metrics import PROTOCOLS, get_protocol
 from pcgen.nn.pretrained import without_pretrained_weights
 from pcgen.registry import ENCODERS
+from pcgen.runs.building import create_task
 from pcgen.runs.config import resolve
-from pcgen.runs.layers import read_config
-from tests.support import EXPERIMENTS, modelnet_tree, options, small_arguments
+from pcgen.runs.layers import parse_options, read_config
+from tests.support import EXPERIMENTS, ROOT, modelnet_tree, options, small_arguments
 
 CONFIGS = sorted(EXPERIMENTS.rglob("*.yaml"))
 MODELNET_ONLY = ["airplane", "cup", "desk", "door", "dresser", "monitor", "toilet"]
@@ -26,7 +30,7 @@ def store(tmp_path_factory):
     """All the class names that the benchmarks have, so that a misspelt one is refused."""
     folder = tmp_path_factory.mktemp("benchmarks")
     modelnet_tree(folder / "raw", sorted({*SYNSETS.values(), *MODELNET_ONLY}), train=5, test=1, distinct=True)
-    return prepare(folder / "raw", folder / "all.h5", image_size=32, surface_points=256, scans=1).path
+    return prepare(folder / "raw", folder / "all.h5", image_size=32, surface_points=512, scans=1).path
 
 
 def shrunk(config, store):
@@ -39,12 +43,16 @@ def shrunk(config, store):
     data = {"root": str(store), "layout": None, "batch_size": 2, "image_size": 32}
     episodes = {"shots": [1, 2], "train_shots": 2, "queries": 1, "adapt_steps": 2}
     task = episodes if config["task"]["name"] == "few_shot" else {}
+    if config["task"].get("svm"):
+        task = {"svm": "procedural:4"}
     return {"model": model, "data": data, "task": task | {"retrieval": False}}
 
 
 @every_config
-def test_a_config_fits_and_tests(path, store, pcgen):
+def test_a_config_fits_and_tests(path, store, pcgen, monkeypatch):
     config = resolve([read_config(path)])
+    protocol = get_protocol(config["task"]["protocol"])
+    monkeypatch.setitem(PROTOCOLS, protocol.name, replace(protocol, points=256))
     trainer = {"max_steps": 1, "max_epochs": 1, "check_val_every_n_epoch": 1, "limit_val_batches": 1}
     overrides = options(shrunk(config, store), {"trainer": trainer})[2:]
     pcgen("fit", "--config", path, *overrides, "--run_dir", "run")
@@ -52,9 +60,19 @@ def test_a_config_fits_and_tests(path, store, pcgen):
     assert 0 < card["chamfer_l2"] < math.inf
 
 
-@every_config
-def test_a_config_makes_as_many_points_as_its_protocol_scores(path):
-    config = resolve([read_config(path)])
+def documented_rows():
+    page = (ROOT / "docs/papers.md").read_text()
+    rows = re.findall(r"\| `(\w+)` \| (?:`(.*)` )?\|$", page, re.MULTILINE)
+    assert len(rows) == page.count("\n|") - 2 * page.count("\n|---")
+    return [f"--config experiments/{name}.yaml {extra}" for name, extra in rows if extra]
+
+
+@pytest.mark.parametrize(
+    "command", [*(f"--config {path.relative_to(ROOT)}" for path in CONFIGS), *documented_rows()]
+)
+def test_a_recipe_builds_at_full_size_and_makes_the_points_that_its_protocol_scores(command):
+    config = resolve(parse_options(shlex.split(command)))
     with torch.device("meta"), without_pretrained_weights():
-        model = api.create_model(**config["model"])
-    assert (model.max_points or math.inf) >= get_protocol(config["task"]["protocol"]).points
+        task = create_task(config, api.create_model(**config["model"]))
+        task.attach(classes=2)
+    assert (task.model.max_points or math.inf) >= task.protocol.points

@@ -1,5 +1,6 @@
 """Fewer points of a cloud."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,8 +16,8 @@ def thin(points: Tensor, count: int, random: bool) -> Tensor:
     if count == size:
         return points
     # A stride would keep the same child of every parent, or the same column of every grid.
-    generator = None if random else torch.Generator().manual_seed(0)
-    return points[:, torch.randperm(size, generator=generator)[:count].to(points.device)]
+    order = torch.randperm(size) if random else torch.from_numpy(np.random.default_rng(0).permutation(size))
+    return points[:, order[:count].to(points.device)]
 
 
 def farthest(points: Tensor, count: int) -> Tensor:
