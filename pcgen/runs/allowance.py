@@ -34,7 +34,7 @@ class Allowance(TorchFunctionMode):
         return function(*args, **kwargs)
 
 
-def _count(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> float | None:
+def _count(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> int | None:
     """About how many numbers a call makes from nothing."""
     if function in _SIZED:
         size = kwargs.get("size", args[0] if args and isinstance(args[0], tuple | list) else args)
@@ -42,5 +42,5 @@ def _count(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> f
     if function is torch.eye:
         return max(args) ** 2
     if function in (torch.arange, torch.linspace, torch.randperm):
-        return max((each for each in (*args, *kwargs.values()) if isinstance(each, int | float)), default=0)
+        return max((each for each in (*args, *kwargs.values()) if isinstance(each, int)), default=0)
     return None

@@ -1,5 +1,6 @@
 """A config's `trainer` section: Lightning's own options, less those that pcgen sets or that import code."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -67,6 +68,8 @@ def create_trainer(options: dict[str, Any], callbacks: Sequence[Callback] = ()) 
     if (launcher := trainer.strategy.launcher) and launcher.is_interactive_compatible:
         # Its forks would keep the run's progress to themselves.
         raise PcgenError("Several devices do not work in a notebook. Run a command or a script.")
+    if trainer.num_nodes > 1 and not {"MASTER_ADDR", "SLURM_NTASKS"} & set(os.environ):
+        raise PcgenError("Several nodes need torchrun or srun. For one alone, pass --trainer.num_nodes 1.")
     if trainer.world_size != (wanted := trainer.num_devices * trainer.num_nodes):
         raise PcgenError(
             f"trainer.devices and num_nodes ask for {wanted} processes, but the launcher has "

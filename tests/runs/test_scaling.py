@@ -72,7 +72,8 @@ def test_ranks_end_on_the_same_weights_and_score_as_one_process_does(pcgen, tmp_
     on_two(tmp_path, "fit", *tiny(case, {"data": {"root": "procedural:12"}}), "--run_dir", "run")
     assert_ranks_agree(tmp_path)
     assert "Epoch" not in (tmp_path / "1.err").read_text()
-    assert assert_scores_agree(pcgen, tmp_path)["shapes"] % 2  # They cannot be shared evenly.
+    scored = assert_scores_agree(pcgen, tmp_path)["shapes"]
+    assert scored % 2 or case == "completion"  # They cannot be shared evenly, unless each has eight scans.
 
 
 @pytest.mark.slow
@@ -151,6 +152,28 @@ def test_the_launcher_sets_the_number_of_processes(monkeypatch):
 def test_processes_that_cannot_be_had_are_refused(pcgen, monkeypatch):
     two = [*tiny("self_reconstruction"), "--trainer.devices", 2]
     assert "trainer.strategy" in pcgen("fit", *two, "--trainer.strategy", "ddp_spawn", fails=True)
+    assert "--trainer.num_nodes 1" in pcgen("fit", *two, "--trainer.num_nodes", 2, fails=True)
     for name, value in {"NTASKS": "1", "PROCID": "0", "LOCALID": "0", "NODEID": "0"}.items():
         monkeypatch.setenv(f"SLURM_{name}", value)
     assert "ask for 2 processes, but the launcher has 1" in pcgen("fit", *two, fails=True)
+
+
+@pytest.mark.slow
+def test_terminating_the_command_stops_the_processes_that_it_started(tmp_path):
+    config = tiny("self_reconstruction", {"trainer": {"devices": 2, "max_epochs": 9999}})
+    command = [sys.executable, "-m", "pcgen", "fit", *config, "--run_dir", "run"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("Epoch 1"))
+        process.terminate()
+        said = process.communicate(timeout=120)[1]  # It returns once every process has closed the pipe.
+    assert process.returncode == 128 + signal.SIGTERM
+    assert said.endswith(f"after step {saved_step(tmp_path / 'run')}. To continue: pcgen fit --resume run\n")
+
+
+@pytest.mark.slow
+def test_keops_compiles_in_processes_that_start_together_and_its_cache_serves_the_next(tmp_path):
+    script = "import torch; from pcgen.ops import keops; assert keops.available(torch.device('cpu'))"
+    environment = os.environ | {"KEOPS_CACHE_FOLDER": str(tmp_path)}
+    for _ in range(2):
+        processes = [subprocess.Popen([sys.executable, "-c", script], env=environment) for _ in range(2)]
+        assert [process.wait(300) for process in processes] == [0, 0]
