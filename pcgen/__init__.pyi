@@ -6,8 +6,11 @@ from . import testing as testing
 from .errors import PcgenError as PcgenError
 from .local_plugins import use_plugin as use_plugin
 from .model import Encoder as Encoder
+from .model import Features as Features
+from .model import Figure as Figure
 from .model import Inputs as Inputs
 from .model import Model as Model
+from .model import Objective as Objective
 from .model import Output as Output
 from .model import Phase as Phase
 from .model import create_model as create_model

@@ -119,6 +119,7 @@ class Model(nn.Module):
     max_points: int | None = None  # Of a model whose layers fix its output's size
     varies: bool = False  # Whether `Inputs.variant` gives other shapes
     takes_episodes: bool = False  # Whether it heeds `Inputs.episodes`; if not, that is always 1
+    uses_objective: bool = True  # If `losses` ignores it, a config that sets `task.loss` is refused.
     unused: tuple[str, ...] = ()  # Prefixes of the parameters that no loss reaches
 
     def forward(self, inputs: Inputs) -> Output:

@@ -3,12 +3,8 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from pcgen import Inputs, Model, Output, ops
-from pcgen.model import Objective
-from pcgen.nn.dense import mlp
-from pcgen.nn.geometry_transformer import Block, Grouper, token_graph
-from pcgen.nn.joined import on_joined
-from pcgen.nn.thinning import farthest, thin
+from pcgen import Inputs, Model, Objective, Output, ops
+from pcgen.nn import Block, Grouper, farthest, mlp, on_joined, thin, token_graph
 
 _gelu_mlp = partial(mlp, activation=nn.GELU)
 

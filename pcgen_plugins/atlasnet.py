@@ -3,10 +3,7 @@ from typing import Literal
 from torch import Tensor
 
 from pcgen import Inputs
-from pcgen.nn.encoders import EncoderSpec, create_encoder
-from pcgen.nn.folding import Folding
-from pcgen.nn.surfaces import FoldingModel
-from pcgen.nn.templates import Template
+from pcgen.nn import EncoderSpec, Folding, FoldingModel, Template, create_encoder
 
 
 class AtlasNet(FoldingModel):

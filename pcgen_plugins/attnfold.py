@@ -1,10 +1,7 @@
 from torch import Tensor, nn
 
 from pcgen import Inputs
-from pcgen.nn.attentional_folding import AttentionalFolding
-from pcgen.nn.encoders import EncoderSpec, create_encoder
-from pcgen.nn.surfaces import FoldingModel
-from pcgen.nn.templates import Template
+from pcgen.nn import AttentionalFolding, EncoderSpec, FoldingModel, Template, create_encoder
 
 
 class AttnFold(FoldingModel):

@@ -2,8 +2,7 @@ import torch
 from torch import Tensor, nn
 
 from pcgen import Inputs, Model, Output
-from pcgen.nn.dense import DenseDecoder
-from pcgen.nn.encoders import EncoderSpec, create_encoder
+from pcgen.nn import DenseDecoder, EncoderSpec, create_encoder
 
 
 def sparsemax(logits: Tensor) -> Tensor:

@@ -1,15 +1,19 @@
 import torch
 from torch import Tensor
 
-from pcgen import Inputs
-from pcgen.model import Objective, Phase
-from pcgen.nn.classifier import classifier_head
-from pcgen.nn.encoders import EncoderSpec, create_encoder
-from pcgen.nn.folding import Folding
-from pcgen.nn.primitives import Primitives
-from pcgen.nn.support import create_support_encoder, for_each_query, support_clouds
-from pcgen.nn.surfaces import FoldingModel
-from pcgen.nn.templates import Template
+from pcgen import Inputs, Objective, Phase
+from pcgen.nn import (
+    EncoderSpec,
+    Folding,
+    FoldingModel,
+    Primitives,
+    Template,
+    classifier_head,
+    create_encoder,
+    create_support_encoder,
+    for_each_query,
+    support_clouds,
+)
 
 _POINTNET = {"name": "pointnet", "tnets": "input"}
 
@@ -38,6 +42,7 @@ class FSPG(FoldingModel):
 
     paper = "Lin, Guo, Gao, Li, Wang and Khan, ACM Multimedia 2021"
     part_name = "primitive"
+    reads = ("support",)
     takes_episodes = True
 
     def __init__(
@@ -68,7 +73,7 @@ class FSPG(FoldingModel):
         self.classifier = classifier_head(prior_width, classes) if class_prior and pretraining else None
 
     def required_inputs(self) -> set[str]:
-        return {self.encoder.reads, *(["support"] if self.support_encoder or self.intra_support else [])}
+        return {self.encoder.reads, *(self.reads if self.support_encoder or self.intra_support else ())}
 
     def fold(self, inputs: Inputs, points: Tensor) -> tuple[Tensor, Tensor]:
         code = self._codes(inputs, with_examples=False)

@@ -1,10 +1,8 @@
 import torch
 from torch import Tensor, nn
 
-from pcgen import Inputs, Model, Output
-from pcgen.model import Objective, Phase
-from pcgen.nn import EncoderSpec, create_encoder
-from pcgen.nn.dense import DenseDecoder
+from pcgen import Inputs, Model, Objective, Output, Phase
+from pcgen.nn import DenseDecoder, EncoderSpec, create_encoder
 
 _POINT_ENCODER = {"name": "pointnet", "hidden": [64, 128, 128, 256], "width": 512, "relu": True}
 

@@ -3,12 +3,8 @@ from typing import Literal
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pcgen import Inputs
-from pcgen.model import Figure
-from pcgen.nn.encoders import EncoderSpec, create_encoder
-from pcgen.nn.folding import Folding
-from pcgen.nn.primitives import Primitives, Transform
-from pcgen.nn.surfaces import FoldingModel
+from pcgen import Figure, Inputs
+from pcgen.nn import EncoderSpec, Folding, FoldingModel, Primitives, Transform, create_encoder
 
 
 class LShap(FoldingModel):

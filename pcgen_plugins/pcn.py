@@ -3,11 +3,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from pcgen import Inputs, Model, Output
-from pcgen.model import Objective
-from pcgen.nn import EncoderSpec, Folding, create_encoder
-from pcgen.nn.dense import mlp
-from pcgen.nn.thinning import thin
+from pcgen import Inputs, Model, Objective, Output
+from pcgen.nn import EncoderSpec, Folding, create_encoder, mlp, thin
 
 _FINE_WEIGHTS = (0.01, 0.1, 0.5, 1.0)
 
@@ -61,7 +58,7 @@ class PCN(Model):
         cells = len(self.grid)
         pairs = torch.arange(coarse.shape[1] * cells, device=code.device)
         pairs = thin(pairs[None], inputs.num_points, random=self.training)[0]  # (N,)
-        centres, grid = coarse[:, pairs // cells], self.grid[pairs % cells].expand(len(code), -1, -1)
+        centres, grid = coarse[:, pairs // cells], self.grid[pairs % cells].expand(code.shape[0], -1, -1)
         offsets = self.fold(code, torch.cat([grid, centres], 2)[:, None])[:, 0]  # (B, N, 3)
         return Output(centres + offsets, stages=(coarse,), code=code)
 

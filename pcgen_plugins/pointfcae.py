@@ -1,6 +1,5 @@
 from pcgen import Inputs, Model, Output
-from pcgen.nn import EncoderSpec, create_encoder
-from pcgen.nn.dense import DenseDecoder
+from pcgen.nn import DenseDecoder, EncoderSpec, create_encoder
 
 _ENCODER = {"name": "pointnet", "head": [1024]}
 

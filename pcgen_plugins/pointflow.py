@@ -3,11 +3,8 @@ import math
 import torch
 from torch import Tensor
 
-from pcgen import Inputs, Model, Output
-from pcgen.model import Objective
-from pcgen.nn import EncoderSpec, create_encoder
-from pcgen.nn.dense import mlp
-from pcgen.nn.flow import ContinuousFlow
+from pcgen import Inputs, Model, Objective, Output
+from pcgen.nn import ContinuousFlow, EncoderSpec, create_encoder, mlp
 
 _ENCODER = {"name": "pointnet", "hidden": [128, 128, 256], "width": 512}
 
@@ -15,7 +12,7 @@ _ENCODER = {"name": "pointnet", "hidden": [128, 128, 256], "width": 512}
 class PointFlow(Model):
     """PointFlow: a shape is a density of points, which a continuous flow makes from Gaussian noise.
 
-    It learns by maximum likelihood, so `task.loss` has no effect on it. As a generator it is a variational
+    It learns by maximum likelihood, and so takes no `task.loss`. As a generator it is a variational
     auto-encoder, and a second flow learns the density of the codes.
 
     Where the paper is silent: an image's features pass through the same head as a cloud's; the flow's first
@@ -33,6 +30,7 @@ class PointFlow(Model):
 
     paper = "Yang, Huang, Hao, Liu, Belongie and Hariharan, ICCV 2019"
     varies = True
+    uses_objective = False
 
     def __init__(
         self,

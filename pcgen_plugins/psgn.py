@@ -5,11 +5,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from pcgen import Inputs, Model, Output, ops
-from pcgen.model import Objective
-from pcgen.nn import EncoderSpec, create_encoder
-from pcgen.nn.dense import DenseDecoder
-from pcgen.nn.thinning import thin
+from pcgen import Inputs, Model, Objective, Output, ops
+from pcgen.nn import DenseDecoder, EncoderSpec, create_encoder, thin
 
 
 class PSGN(Model):
@@ -33,6 +30,7 @@ class PSGN(Model):
     """
 
     paper = "Fan, Su and Guibas, CVPR 2017"
+    reads = ("image",)
 
     def __init__(
         self,

@@ -3,13 +3,19 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from pcgen import Inputs, Model, Output
-from pcgen.model import Figure
-from pcgen.nn.encoders import EncoderSpec, create_encoder
-from pcgen.nn.folding import Folding, join_patches
-from pcgen.nn.norm import normed_mlp
-from pcgen.nn.seeds import SeedGeneration, SeedPropagation, cut_into_patches, resize
-from pcgen.nn.templates import Template
+from pcgen import Figure, Inputs, Model, Output
+from pcgen.nn import (
+    EncoderSpec,
+    Folding,
+    SeedGeneration,
+    SeedPropagation,
+    Template,
+    create_encoder,
+    cut_into_patches,
+    join_patches,
+    normed_mlp,
+    resize,
+)
 
 
 class PSGNet(Model):

@@ -4,10 +4,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from pcgen import Inputs, Model, Output, ops
-from pcgen.model import Objective
-from pcgen.nn.snowflake import PointDeconvolution, SeedGenerator, SnowflakeEncoder
-from pcgen.nn.thinning import farthest, thin
+from pcgen import Inputs, Model, Objective, Output, ops
+from pcgen.nn import PointDeconvolution, SeedGenerator, SnowflakeEncoder, farthest, thin
 
 
 class SnowflakeNet(Model):

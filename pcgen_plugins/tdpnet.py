@@ -4,12 +4,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from pcgen import Inputs, Output
-from pcgen.model import Figure, Objective, Phase
-from pcgen.nn.encoders import EncoderSpec, create_encoder
-from pcgen.nn.folding import Folding, join_patches
-from pcgen.nn.surfaces import FoldingModel
-from pcgen.nn.templates import Template
+from pcgen import Figure, Inputs, Objective, Output, Phase
+from pcgen.nn import EncoderSpec, Folding, FoldingModel, Template, create_encoder, join_patches
 
 
 class TDPNet(FoldingModel):
@@ -37,6 +33,7 @@ class TDPNet(FoldingModel):
     """
 
     paper = "Lin, dissertation, UT Dallas 2022, ch. 3"
+    reads = ("label",)
     part_name = "prototype"
     centroids: Tensor
 
@@ -59,7 +56,7 @@ class TDPNet(FoldingModel):
         self.encoder, self.cloud_encoder = create_encoder(encoder), create_encoder(cloud_encoder)
         if self.cloud_encoder.reads != "points":
             raise ValueError("cloud_encoder must be a point encoder")
-        self.reads = ("label",) if classes > 1 else ()
+        self.reads = self.reads if classes > 1 else ()
         self.frozen, self.pretrain_share = frozen, pretrain_share
         self.pretrain_lr, self.pretrain_data = pretrain_lr, pretrain_data
         width = self.encoder.width + self.cloud_encoder.width

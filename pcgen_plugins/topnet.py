@@ -3,9 +3,7 @@ import math
 from torch import nn
 
 from pcgen import Inputs, Model, Output
-from pcgen.nn import EncoderSpec, Folding, create_encoder
-from pcgen.nn.dense import mlp
-from pcgen.nn.thinning import thin
+from pcgen.nn import EncoderSpec, Folding, create_encoder, mlp, thin
 
 
 class TopNet(Model):

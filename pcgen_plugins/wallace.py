@@ -1,10 +1,15 @@
 from torch import nn
 
 from pcgen import Inputs, Model, Output
-from pcgen.nn.dense import DenseDecoder
-from pcgen.nn.encoders import EncoderSpec, create_encoder
-from pcgen.nn.support import create_support_encoder, for_each_query, support_clouds
-from pcgen.nn.thinning import thin
+from pcgen.nn import (
+    DenseDecoder,
+    EncoderSpec,
+    create_encoder,
+    create_support_encoder,
+    for_each_query,
+    support_clouds,
+    thin,
+)
 
 _LMNET_ENCODER = {"name": "pointnet", "hidden": [64, 128, 128, 256], "width": 512, "relu": True}
 
@@ -24,6 +29,7 @@ class Wallace(Model):
     """
 
     paper = "Wallace and Hariharan, ICCV 2019"
+    reads = ("support",)
     takes_episodes = True
 
     def __init__(
@@ -40,7 +46,7 @@ class Wallace(Model):
         self.decoder = DenseDecoder([self.support_encoder.width, *hidden], points)
 
     def required_inputs(self) -> set[str]:
-        return {self.encoder.reads, "support"}
+        return {self.encoder.reads, *self.reads}
 
     def forward(self, inputs: Inputs) -> Output:
         examples = support_clouds(inputs)  # (E, K, M, 3)

@@ -1,8 +1,5 @@
-"""Encoders, and the layers that models share."""
+"""Encoders, and the layers that models share. Names load on first use."""
 
-from pcgen.nn.encoders import EncoderSpec, create_encoder
-from pcgen.nn.folding import Folding, PatchMLP, join_patches
-from pcgen.nn.templates import sample_square
-from pcgen.nn.thinning import thin
+import lazy_loader
 
-__all__ = ["EncoderSpec", "Folding", "PatchMLP", "create_encoder", "join_patches", "sample_square", "thin"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,20 +6,19 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
-from lightning import LightningModule
-from lightning.pytorch.callbacks import Timer
 from torch import Tensor, nn
 
 from pcgen.data.module import ShapeData
 from pcgen.data.settings import DataSettings
 from pcgen.data.typical import typical_shapes
 from pcgen.errors import PcgenError
-from pcgen.losses import LossSpec, WeightedTerms
+from pcgen.losses import LossSpec
 from pcgen.metrics import get_protocol
-from pcgen.model import Inputs, Model, Phase
+from pcgen.model import Inputs, Model
 from pcgen.nn.penalties import collecting_penalties
 from pcgen.tasks.generation import score_generation
-from pcgen.tasks.optimisation import Adam, Constant, Optimizer, Schedule, run_progress
+from pcgen.tasks.learning import Learner
+from pcgen.tasks.optimisation import Optimizer, Schedule
 from pcgen.tasks.retrieval import find_retrieval
 
 Batch = dict[str, Tensor]
@@ -32,7 +31,7 @@ def cloud_inputs(batch: Batch, num_points: int | None = None) -> Inputs:
     return Inputs(points=truth.clone(), label=batch["label"], num_points=num_points or truth.shape[1])
 
 
-class Task(LightningModule):
+class Task(Learner):
     """Trains and scores a model.
 
     Args:
@@ -57,8 +56,8 @@ class Task(LightningModule):
         train_points: int | None = None,
         retrieval: bool = True,
     ) -> None:
-        super().__init__()
-        self.model, self.reads, self.train_points = model, model.required_inputs(), train_points
+        super().__init__(model, optimizer, schedule, loss)
+        self.reads, self.train_points = model.required_inputs(), train_points
         if self.reads - self.extra_inputs != {self.source}:
             raise PcgenError(
                 f"The task {self.name} supplies '{self.source}', but the model reads "
@@ -67,39 +66,9 @@ class Task(LightningModule):
             )
         if train_points is not None and train_points < 1:
             raise PcgenError(f"task.train_points must be at least 1, not {train_points}.")
-        self.optimizer, self.schedule = optimizer or Adam(), schedule or Constant()
         self.protocol, self.retrieval = get_protocol(protocol), retrieval
-        self.objective = WeightedTerms({"chamfer": 1.0, **(loss or {})})
         self.scores: dict[str, Any] = {}  # Of the last validation or test, by who is scored
         self.findings: dict[str, Any] = {}  # Plain values that a test adds to its scorecard
-        self.about: dict[str, Any] = {}  # Plain values that go into every checkpoint
-        self.phase = Phase()
-        self._learners: list[nn.Parameter] = []  # What some phase may train
-
-    def attach(self, classes: int) -> None:
-        """Finish building, now that the data is known."""
-        for term in self.objective.terms():
-            term.attach(self.model, classes)
-        for name, parameter in self.model.named_parameters():
-            if name.startswith(self.model.unused):  # DDP would wait for its gradient.
-                parameter.requires_grad_(False)
-        self._learners = [each for each in self.parameters() if each.requires_grad]
-
-    def phases(self) -> list[Phase]:
-        return [*(phase for term in self.objective.terms() for phase in term.phases()), *self.model.phases()]
-
-    def enter(self, phase: Phase) -> None:
-        """Freeze what `phase` does not train. DDP must wrap the task afterwards, or the ranks would drift."""
-        self.phase = phase
-        trained = phase.trains or [self.model]
-        if not phase.on_clouds:  # A term's own weights learn with the model, unless it has phases for them.
-            trained = [*trained, *(term for term in self.objective.terms() if not term.phases())]
-        learning = {*phase.held, *(each for part in trained for each in part.parameters())}
-        for parameter in self._learners:
-            parameter.requires_grad_(parameter in learning)
-        self.eval()
-        for part in trained:
-            part.train()
 
     def create_data(self, settings: DataSettings, seed: int = 0) -> ShapeData:
         return ShapeData(settings, self.protocol.points, self.source == "image", seed)
@@ -177,34 +146,6 @@ class Task(LightningModule):
         self.rivals = self.find_rivals() if stage == "test" else {}
         scored = ["model", *self.rivals]
         self.metrics = nn.ModuleDict({who: protocol.create_metrics(self.data.categories) for who in scored})
-
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        # Under mixed precision, Lightning refuses to clip the gradients of a fused optimiser.
-        trainer = self._trainer
-        clips_mixed = bool(trainer and trainer.gradient_clip_val and "mixed" in trainer.precision)
-        held = set(self.phase.held)
-        free = [each for each in self.parameters() if each.requires_grad and each not in held]
-        return self.optimizer([free, list(self.phase.held)], fuse=not clips_mixed)
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["pcgen"] = self.about
-
-    def on_train_start(self) -> None:
-        steps = self.trainer.estimated_stepping_batches
-        self.total_steps = steps if 0 < steps < float("inf") else None
-        callbacks = self.trainer.callbacks  # type: ignore[attr-defined]
-        self.timer = next((callback for callback in callbacks if isinstance(callback, Timer)), None)
-
-    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
-        time_share = None
-        if self.timer:  # Every rank must take the same step, so all go by the first one's clock.
-            elapsed, remaining = self.timer.time_elapsed(), self.timer.time_remaining() or 0.0
-            time_share = self.trainer.strategy.broadcast(elapsed / max(elapsed + remaining, 1e-9))
-        progress = run_progress(self.global_step / self.total_steps if self.total_steps else None, time_share)
-        free, held = self.trainer.optimizers[0].param_groups
-        free["lr"] = self.optimizer.lr * self.schedule(progress) if self.phase.lr is None else self.phase.lr
-        # Held by their rate, parameters stay in DDP's care for when they thaw.
-        held["lr"] = free["lr"] if progress >= self.phase.held_for else 0.0
 
     def training_losses(self, batch: Batch) -> dict[str, Tensor]:
         """The phase's terms, and their sum as `loss`."""

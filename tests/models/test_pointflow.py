@@ -121,3 +121,8 @@ def test_two_processes_train_a_generator_and_score_it_as_one_does(pcgen, tmp_pat
         done = run_process(*command, *two)
         assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["generation"] == pytest.approx(json.loads(pcgen(*test))["generation"])
+
+
+def test_a_loss_that_it_would_ignore_is_refused(pcgen):
+    fit = "fit --model.name pointflow --task.name self_reconstruction --data.root procedural:4"
+    assert "task.loss would do nothing" in pcgen(*fit.split(), "--task.loss.emd", 1, fails=True)
