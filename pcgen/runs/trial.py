@@ -5,14 +5,15 @@ from pathlib import Path
 
 from pcgen.data.module import ShapeData
 from pcgen.data.settings import DataSettings
-from pcgen.errors import PcgenError
+from pcgen.errors import PcgenError, reading
+from pcgen.registry import LOSSES
 from pcgen.runs.building import create_task
-from pcgen.runs.checkpoint import Checkpoint, load_checkpoint
+from pcgen.runs.checkpoint import Checkpoint, load_checkpoint, require_plugins
 from pcgen.runs.config import resolve
 from pcgen.runs.layers import Config, nested
 from pcgen.tasks import Task
 
-_OPEN = ("data", "task", "trainer")
+_OPEN = ("data", "task", "trainer", "wandb")
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,16 @@ class Trial:
 
 
 def open_trial(run: str | Path, *overrides: Config) -> Trial:
-    """`overrides` may change `data`, `task` and `trainer`. The run's own trainer options do not apply."""
+    """`overrides` may change `data`, `task`, `trainer` and `wandb`. The run's own last two do not apply."""
     layers = [nested(override) for override in overrides]
     if others := {section for layer in layers for section in layer} - set(_OPEN):
         raise PcgenError(
-            "A test takes --data.*, --task.* and --trainer.* options, --protocol and --metrics; "
+            "A test takes --data.*, --task.*, --trainer.* and --wandb.* options, --protocol and --metrics; "
             f"not --{min(others)}."
         )
     checkpoint = load_checkpoint(run)
+    with reading(checkpoint.path, "checkpoint"):
+        require_plugins(checkpoint.about, LOSSES)
     stored = {section: checkpoint.about["config"][section] for section in ("task", "model", "data")}
     if any("root" in layer.get("data", ()) for layer in layers):
         stored["data"] = stored["data"] | {"layout": None}  # It was that of other data.

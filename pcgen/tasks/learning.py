@@ -21,9 +21,7 @@ class Learner(LightningModule):
         self.model, self.optimizer, self.schedule = model, optimizer or Adam(), schedule or Constant()
         self.objective = WeightedTerms({"chamfer": 1.0, **(loss or {})})
         if not model.uses_objective and self.objective.weights != {"chamfer": 1}:
-            raise PcgenError(
-                "This model learns by a loss of its own, so task.loss would do nothing. Remove it."
-            )
+            raise PcgenError("This model learns by a loss of its own, so task.loss would do nothing.")
         self.about: dict[str, Any] = {}  # Plain values that go into every checkpoint
         self.phase = Phase()
         self._learners: list[nn.Parameter] = []  # What some phase may train

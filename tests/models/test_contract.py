@@ -34,7 +34,7 @@ def cases():
             yield pytest.param(name, {"encoder": ENCODERS[reads]} if reads else {}, id=f"{name}-{reads}")
 
 
-@pytest.mark.parametrize(("name", "encoder"), cases())
+@pytest.mark.parametrize(("name", "encoder"), list(cases()))
 def test_small_models_keep_the_contract(name, encoder):
     check_model(name, **small_arguments(name), **encoder)
 
