@@ -4,8 +4,12 @@ import atexit
 import contextlib
 import io
 import os
+import re
+import sys
+import sysconfig
 import warnings
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -14,29 +18,44 @@ import torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from pcgen.files import cache_folder
+from pcgen.errors import first_line
+from pcgen.files import cache_folder, digest
+
+from . import toolkit
 
 _CACHE_VARIABLE = "KEOPS_CACHE_FOLDER"
+_said = io.StringIO()  # KeOps prints a compiler's errors, and then goes on as if there had been none.
 
 
 @cache
 def available(device: torch.device) -> bool:
     """Whether KeOps compiles and runs on `device`. Warns once, with the remedy, where it does not."""
-    log = io.StringIO()
-    try:
-        with contextlib.redirect_stdout(log):
-            _probe(device)
-    except Exception as error:  # A missing compiler, header or library each fails in its own way.
+    if reason := problem(device):
         warnings.warn(
             f"KeOps does not work on {device}, so pcgen uses plain torch: the same answers, more slowly. "
-            "KeOps needs g++ and the CUDA toolkit (torch's own CUDA wheels are not enough): install them, "
-            f"point CUDA_PATH at the toolkit, and delete {_cache_root()}.\n"
-            f"{type(error).__name__}: {error}\n{log.getvalue()[-1000:]}".strip(),
+            f"{reason}",
             RuntimeWarning,
             stacklevel=2,
         )
-        return False
-    return True
+    return not reason
+
+
+@cache
+def problem(device: torch.device) -> str | None:
+    """Why KeOps fails on `device`, and the remedy."""
+    try:
+        with contextlib.redirect_stdout(_said):
+            _probe(device)
+    except Exception as error:  # A missing compiler, header or library each fails in its own way.
+        errors = re.findall(r".*(?:error:|cannot find).*", _said.getvalue())
+        return f"{errors[0] if errors else first_line(error)}\n{_remedy(device)}"
+    return None
+
+
+@cache
+def wheels() -> dict[str, Path]:
+    """The files of torch's CUDA wheels that stand in for a toolkit, if any do."""
+    return toolkit.wheels_to_use()
 
 
 def lazy(tensor: Tensor) -> Any:
@@ -58,12 +77,38 @@ def _probe(device: torch.device) -> None:
         raise RuntimeError("a trial reduction gave a wrong answer")
 
 
+def _remedy(device: torch.device) -> str:
+    if sys.platform == "win32":
+        return "KeOps does not run on Windows. Use WSL."
+    if not find_spec("pykeops"):
+        return "Install it: pip install pykeops"
+    if not toolkit.compiler():
+        return "Install a C++ compiler (apt install g++), or name one in CXX."
+    if not Path(sysconfig.get_path("include"), "Python.h").exists():
+        return f"Install Python's headers: apt install python{sysconfig.get_python_version()}-dev"
+    remedy = f"Check that {toolkit.compiler()} compiles C++ (CXX names another), and delete {_cache_root()}."
+    if device.type == "cuda" and not wheels():
+        remedy += " Install torch with pip, or a CUDA toolkit that CUDA_PATH points at."
+    return remedy
+
+
 @cache
 def _pykeops() -> Any:
-    folder = str(_claim_cache_folder())
-    with mock.patch.dict(os.environ, {_CACHE_VARIABLE: folder}), contextlib.redirect_stdout(io.StringIO()):
+    # KeOps builds the number and kinds of GPUs into its binaries, but not into its cache's name.
+    gpus = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+    folder = _claim_cache_folder() / digest(gpus, torch.version.cuda, bool(wheels()))
+    environment = toolkit.assemble(wheels(), folder / "toolkit") if wheels() else {}
+    with (
+        mock.patch.dict(os.environ, environment | {_CACHE_VARIABLE: str(folder)}),
+        contextlib.redirect_stdout(_said),
+    ):
         import pykeops
         import pykeops.torch
+
+        if wheels() and pykeops.config.gpu_available:
+            from keopscore.utils import gpu_utils
+
+            gpu_utils.custom_cuda_include_fp16_path()  # Or else the first formula would look for it.
 
     pykeops.set_verbose(False)
     return pykeops

@@ -31,7 +31,7 @@ assert backend_for(torch.device("cuda", 0)) is backend_for(torch.device("cuda", 
     result = subprocess.run([sys.executable, "-c", script], env=broken, capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (0, ""), result.stderr
     assert result.stderr.count("KeOps does not work on cuda:0") == 1
-    assert "CUDA_PATH" in result.stderr
+    assert f"delete {tmp_path}" in result.stderr
 
 
 def test_processes_do_not_share_a_keops_cache(tmp_path, monkeypatch):
