@@ -1,5 +1,6 @@
 # FSPG on ModelNet's ten base and five novel classes: Lin, dissertation, UT Dallas 2022, Tables 5.1 to 5.4.
 # Published on the novel classes at K = 32, x100: Chamfer 2.45, EMD 1.73.
+# Chamfer of the baselines that override it, zero-shot and fine-tuned: PSGN 7.92, 7.57; AtlasNet 10.63, 9.29.
 # Of the epochs, 150 pretrain the support encoder; the rate then halves every 300 of the other 1,000.
 # The paper's step is one episode. Here it is four, so that batch norm sees several classes.
 seed_everything: 0

@@ -1,5 +1,6 @@
 # FSPG on ShapeNet's eight base and five novel classes: Lin, dissertation, UT Dallas 2022, Tables 5.1 and 5.2.
 # Published on the novel classes at K = 32, x100: Chamfer 3.13, EMD 1.62. The paper's "monitor" is display.
+# Chamfer of the baselines that override it, zero-shot and fine-tuned: PSGN 7.38, 6.70; AtlasNet 18.77, 18.52.
 # Of the epochs, 150 pretrain the support encoder; the rate then halves every 300 of the other 1,000.
 # The paper's step is one episode. Here it is four, so that batch norm sees several classes.
 seed_everything: 0

@@ -1,5 +1,5 @@
 # PSGN on ten ModelNet classes at once: Lin, dissertation, UT Dallas 2022, Tables 3.3 and 4.3.
-# Published: Chamfer x1000 20.92 on airplanes and 23.12 on chairs. For Tables 3.1 and 4.1, pass one class.
+# Published: Chamfer x1000 27.14. For Tables 3.1 and 4.1, pass one class, as in --data.categories chair.
 # The data and training are those of lshap_modelnet.yaml, as the dissertation gives none for its baselines.
 # PSGN's authors trained at a rate of 3e-5. Noisy pixels leave nothing to cache.
 seed_everything: 0

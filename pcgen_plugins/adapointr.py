@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from pcgen import Inputs, Model, Objective, Output, ops
-from pcgen.nn import Block, Grouper, farthest, mlp, on_joined, thin, token_graph
+from pcgen.nn import GeometryBlock, Grouper, farthest, mlp, on_joined, thin, token_graph
 
 _gelu_mlp = partial(mlp, activation=nn.GELU)
 
@@ -52,12 +52,16 @@ class AdaPoinTr(Model):
         self.grouper = Grouper(queries // 2)
         self.embed = _gelu_mlp([Grouper.width, code_width // 2, width])
         self.position = _gelu_mlp([3, 128, width])
-        self.encoder = nn.ModuleList(Block(width, heads, local=at == 0) for at in range(encoder_depth))
+        self.encoder = nn.ModuleList(
+            GeometryBlock(width, heads, local=at == 0) for at in range(encoder_depth)
+        )
         self.widen = _gelu_mlp([width, code_width, code_width])
         self.propose = _gelu_mlp([code_width, code_width, 3 * queries])
         self.rank = _gelu_mlp([3, 256, 256, 1]).requires_grad_(False)
         self.ask = _gelu_mlp([3 + code_width, code_width, code_width, width])
-        self.decoder = nn.ModuleList(Block(width, heads, at == 0, cross=True) for at in range(decoder_depth))
+        self.decoder = nn.ModuleList(
+            GeometryBlock(width, heads, at == 0, cross=True) for at in range(decoder_depth)
+        )
         for layer in self.modules():
             if isinstance(layer, nn.Linear) and layer.bias is not None and layer is not self.grouper.embed:
                 nn.init.normal_(layer.weight, std=0.02)

@@ -10,7 +10,7 @@ from pcgen.nn import (
     Template,
     classifier_head,
     create_encoder,
-    create_support_encoder,
+    create_point_encoder,
     for_each_query,
     support_clouds,
 )
@@ -24,8 +24,8 @@ class FSPG(FoldingModel):
     Intra-support training also rebuilds each example, from its picture and its own cloud's code.
 
     Where the paper is silent or differs from itself, the authors' code decides: φ's first hidden layer is as
-    wide as its input, and the support encoder first learns to classify the base classes. Queries and examples
-    share one pass through φ, and so one set of batch statistics.
+    wide as its input, and the support encoder first learns to classify the base classes, if there are
+    several. Queries and examples share one pass through φ, and so one set of batch statistics.
 
     Args:
         encoder: Name of the image encoder.
@@ -36,11 +36,11 @@ class FSPG(FoldingModel):
         primitives: How many squares there are.
         patches_per_primitive: How many networks φ fold each. The authors' code has 4.
         hidden: Hidden widths of each φ.
-        pretraining: The classifier's share of the run, 150 of 1,150 epochs; 0 starts from scratch.
+        pretrain_share: The classifier's share of the run, 150 of 1,150 epochs; 0 starts from scratch.
         classes: The number of base classes, which a run fills in.
     """
 
-    paper = "Lin, Guo, Gao, Li, Wang and Khan, ACM Multimedia 2021"
+    paper = "Lin, dissertation, UT Dallas 2022, ch. 5"
     part_name = "primitive"
     reads = ("support",)
     takes_episodes = True
@@ -55,22 +55,25 @@ class FSPG(FoldingModel):
         primitives: int = 4,
         patches_per_primitive: int = 1,
         hidden: tuple[int, ...] = (1539, 769, 384),
-        pretraining: float = 0.13,
+        pretrain_share: float = 0.13,
         classes: int = 1,
     ) -> None:
         super().__init__(
             (Primitives if learnt_primitives else Template)("square", primitives, patches_per_primitive)
         )
-        if not (0 <= intra_support < float("inf") and 0 <= pretraining < 1):
-            raise ValueError("intra_support cannot be negative, and pretraining is a share from 0 to below 1")
-        self.intra_support, self.pretraining = intra_support, pretraining
+        if not (0 <= intra_support < float("inf") and 0 <= pretrain_share < 1):
+            raise ValueError("intra_support cannot be negative, and pretrain_share is from 0 to below 1")
+        self.intra_support, self.pretrain_share = intra_support, pretrain_share
         self.encoder = create_encoder(encoder)
-        self.support_encoder = create_support_encoder(support_encoder) if class_prior else None
+        self.support_encoder = (
+            create_point_encoder(support_encoder, "support_encoder") if class_prior else None
+        )
         prior_width = self.support_encoder.width if self.support_encoder else 0
         self.phi = Folding(
             self.template.patches, self.encoder.width + prior_width, self.template.width, hidden
         )
-        self.classifier = classifier_head(prior_width, classes) if class_prior and pretraining else None
+        classifies = class_prior and pretrain_share and classes > 1
+        self.classifier = classifier_head(prior_width, classes) if classifies else None
 
     def required_inputs(self) -> set[str]:
         return {self.encoder.reads, *(self.reads if self.support_encoder or self.intra_support else ())}
@@ -95,14 +98,14 @@ class FSPG(FoldingModel):
             return [Phase()]
         classifying = [self.support_encoder, self.classifier]
         return [
-            Phase("classifier", self.pretraining, classifying, self._classify, on_clouds=True, lr=1e-3),
+            Phase("classifier", self.pretrain_share, classifying, self._classify, on_clouds=True, lr=1e-3),
             Phase(trains=[part for part in self.children() if part is not self.classifier]),
         ]
 
     def _codes(self, inputs: Inputs, with_examples: bool) -> Tensor:
         """What φ is told of each query, and after them of each example."""
         code = self.encoder(inputs)  # (B, C)
-        queries = len(code)
+        queries = code.shape[0]
         if with_examples:
             assert inputs.support is not None
             code = torch.cat([code, self.encoder(inputs.support)])

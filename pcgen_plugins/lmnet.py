@@ -2,7 +2,7 @@ import torch
 from torch import Tensor, nn
 
 from pcgen import Inputs, Model, Objective, Output, Phase
-from pcgen.nn import DenseDecoder, EncoderSpec, create_encoder
+from pcgen.nn import DenseDecoder, EncoderSpec, create_encoder, create_point_encoder
 
 _POINT_ENCODER = {"name": "pointnet", "hidden": [64, 128, 128, 256], "width": 512, "relu": True}
 
@@ -20,11 +20,11 @@ class LMNet(Model):
         point_encoder: Name of the auto-encoder's own encoder.
         hidden: Hidden widths of the decoder.
         points: How many points the last layer makes.
-        autoencoder_share: The first phase's part of the run: 500 of the authors' 550 epochs.
-        autoencoder_lr: The first phase's learning rate.
+        pretrain_share: The first phase's part of the run: 500 of the authors' 550 epochs.
+        pretrain_lr: The first phase's learning rate.
     """
 
-    paper = "Mandikal, Navaneet, Agarwal and Babu, BMVC 2018"
+    paper = "Mandikal et al., BMVC 2018"
 
     def __init__(
         self,
@@ -32,18 +32,15 @@ class LMNet(Model):
         point_encoder: EncoderSpec = _POINT_ENCODER,
         hidden: tuple[int, ...] = (256, 256),
         points: int = 2048,
-        autoencoder_share: float = 0.909,
-        autoencoder_lr: float = 5e-4,
+        pretrain_share: float = 0.909,
+        pretrain_lr: float = 5e-4,
     ) -> None:
         super().__init__()
-        self.encoder, self.point_encoder = create_encoder(encoder), create_encoder(point_encoder)
-        if self.point_encoder.reads != "points" or not autoencoder_lr > 0:
-            raise ValueError("point_encoder must read points, and autoencoder_lr must be positive")
-        self.max_points, self.autoencoder_share, self.autoencoder_lr = (
-            points,
-            autoencoder_share,
-            autoencoder_lr,
-        )
+        if not pretrain_lr > 0:
+            raise ValueError("pretrain_lr must be positive")
+        self.max_points, self.pretrain_share, self.pretrain_lr = points, pretrain_share, pretrain_lr
+        self.encoder = create_encoder(encoder)
+        self.point_encoder = create_point_encoder(point_encoder, "point_encoder")
         self.to_code = nn.Linear(self.encoder.width, self.point_encoder.width)
         self.decoder = DenseDecoder([self.point_encoder.width, *hidden], points)
 
@@ -57,11 +54,11 @@ class LMNet(Model):
         return [
             Phase(
                 "autoencoder",
-                self.autoencoder_share,
+                self.pretrain_share,
                 trains=[self.point_encoder, self.decoder],
                 losses=self._autoencoder_losses,
                 on_clouds=True,
-                lr=self.autoencoder_lr,
+                lr=self.pretrain_lr,
             ),
             Phase("latent_matching", trains=[self.encoder, self.to_code]),
         ]

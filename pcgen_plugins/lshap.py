@@ -16,7 +16,8 @@ class LShap(FoldingModel):
     Where the paper is silent: hidden layers have batch norm, and each φ gets its own points of its
     primitive, as in the authors' FSPG code; one draw of points serves the whole batch, and evaluation uses
     a fixed lattice; discrete primitives are drawn once, saved with the weights, and still pass through ψ;
-    and EdgeConv has 20 neighbours, as in DGCNN.
+    and EdgeConv has 20 neighbours, as in DGCNN. The default encoder is the one that its method suggests;
+    its experiments use VGG-16.
 
     Args:
         encoder: Name of the image or point encoder.

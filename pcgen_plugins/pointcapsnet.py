@@ -29,7 +29,7 @@ class PointCapsNet(Model):
         hidden: Hidden widths of each MLP.
     """
 
-    paper = "Zhao, Birdal, Deng and Tombari, CVPR 2019"
+    paper = "Zhao et al., CVPR 2019"
 
     def __init__(
         self,

@@ -18,7 +18,7 @@ class PointFCAE(Model):
         tanh: Bound the coordinates with tanh.
     """
 
-    paper = "Tchapmi, Kosaraju, Rezatofighi, Reid and Savarese, CVPR 2019 (baseline)"
+    paper = "Tchapmi et al., CVPR 2019 (baseline)"
 
     def __init__(
         self,

@@ -28,7 +28,7 @@ class PointFlow(Model):
         tolerance: Of the ODE solver. A higher one takes fewer steps, but its gradients are less true.
     """
 
-    paper = "Yang, Huang, Hao, Liu, Belongie and Hariharan, ICCV 2019"
+    paper = "Yang et al., ICCV 2019"
     varies = True
     uses_objective = False
 

@@ -29,7 +29,7 @@ class PSGN(Model):
         noise: Standard deviation of the noise, on pixels from 0 to 1.
     """
 
-    paper = "Fan, Su and Guibas, CVPR 2017"
+    paper = "Fan et al., CVPR 2017"
     reads = ("image",)
 
     def __init__(

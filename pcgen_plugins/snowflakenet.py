@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from pcgen import Inputs, Model, Objective, Output, ops
-from pcgen.nn import PointDeconvolution, SeedGenerator, SnowflakeEncoder, farthest, thin
+from pcgen.nn import PointDeconvolution, SnowflakeEncoder, SnowflakeSeeds, farthest, thin
 
 
 class SnowflakeNet(Model):
@@ -33,7 +33,7 @@ class SnowflakeNet(Model):
         self.start_points, self.squared = 2 * seeds, squared
         self.max_points = self.start_points * math.prod(factors)
         self.encoder = SnowflakeEncoder(width, self.start_points)
-        self.seeds = SeedGenerator(width, seeds)
+        self.seeds = SnowflakeSeeds(width, seeds)
         self.steps = nn.ModuleList(PointDeconvolution(width, factor) for factor in factors)
 
     def forward(self, inputs: Inputs) -> Output:

@@ -5,7 +5,17 @@ import torch
 from torch import Tensor, nn
 
 from pcgen import Figure, Inputs, Objective, Output, Phase
-from pcgen.nn import EncoderSpec, Folding, FoldingModel, Template, create_encoder, join_patches
+from pcgen.nn import (
+    EncoderSpec,
+    Folding,
+    FoldingModel,
+    Template,
+    create_encoder,
+    create_point_encoder,
+    join_patches,
+)
+
+_POINTNET = {"name": "pointnet", "tnets": "input"}
 
 
 class TDPNet(FoldingModel):
@@ -21,7 +31,7 @@ class TDPNet(FoldingModel):
 
     Args:
         encoder: Name of the image or point encoder.
-        cloud_encoder: Name of phase 1's point encoder.
+        point_encoder: Name of phase 1's point encoder.
         prototypes: K, the prototypes of each class.
         patches_per_prototype: P, the patches that each prototype guides.
         hidden: Hidden widths of each patch's MLP.
@@ -33,14 +43,14 @@ class TDPNet(FoldingModel):
     """
 
     paper = "Lin, dissertation, UT Dallas 2022, ch. 3"
-    reads = ("label",)
+    reads: tuple[str, ...] = ("label",)
     part_name = "prototype"
     centroids: Tensor
 
     def __init__(
         self,
         encoder: EncoderSpec = "vgg16_bn.tv_in1k",
-        cloud_encoder: EncoderSpec = {"name": "pointnet", "tnets": "input"},  # noqa: B006
+        point_encoder: EncoderSpec = _POINTNET,
         prototypes: int = 8,
         patches_per_prototype: int = 4,
         hidden: tuple[int, ...] = (512, 256, 128),
@@ -53,16 +63,15 @@ class TDPNet(FoldingModel):
         super().__init__(Template("square", prototypes, patches_per_prototype))
         if not (0 <= frozen <= 1 and pretrain_lr > 0):
             raise ValueError("frozen is a share from 0 to 1, and pretrain_lr must be positive")
-        self.encoder, self.cloud_encoder = create_encoder(encoder), create_encoder(cloud_encoder)
-        if self.cloud_encoder.reads != "points":
-            raise ValueError("cloud_encoder must be a point encoder")
+        self.encoder = create_encoder(encoder)
+        self.point_encoder = create_point_encoder(point_encoder, "point_encoder")
         self.reads = self.reads if classes > 1 else ()
         self.frozen, self.pretrain_share = frozen, pretrain_share
         self.pretrain_lr, self.pretrain_data = pretrain_lr, pretrain_data
-        width = self.encoder.width + self.cloud_encoder.width
+        width = self.encoder.width + self.point_encoder.width
         self.square, self.one_patch = Template("square", 1), Folding(1, width, 2, hidden, norm=False)
         self.decoder = Folding(self.template.patches, width, 2, hidden, norm=False)
-        self.prototypes = nn.Parameter(torch.zeros(classes, prototypes, self.cloud_encoder.width))
+        self.prototypes = nn.Parameter(torch.zeros(classes, prototypes, self.point_encoder.width))
         self.register_buffer("centroids", torch.zeros_like(self.prototypes))  # The prototypes before tuning
 
     def fold(self, inputs: Inputs, points: Tensor) -> tuple[Tensor, Tensor]:
@@ -77,10 +86,10 @@ class TDPNet(FoldingModel):
     def phases(self) -> list[Phase]:
         return [
             Phase(
-                "auto-encoder",
+                "autoencoder",
                 self.pretrain_share,
-                trains=[self.cloud_encoder, self.square, self.one_patch],
-                losses=self._auto_encoder_losses,
+                trains=[self.point_encoder, self.square, self.one_patch],
+                losses=self._autoencoder_losses,
                 on_clouds=True,
                 data=self.pretrain_data,
                 lr=self.pretrain_lr,
@@ -88,7 +97,7 @@ class TDPNet(FoldingModel):
             Phase(
                 "reconstruction",
                 trains=[self.encoder, self.template, self.decoder],
-                start=self._start_from_auto_encoder,
+                start=self._start_from_autoencoder,
                 held=[self.prototypes],
                 held_for=self.frozen if self.frozen < 1 else math.inf,  # Even in a last step that runs late
             ),
@@ -112,11 +121,11 @@ class TDPNet(FoldingModel):
         fused = nn.functional.pad(code, (self.encoder.width, 0))  # Zeros stand in for the picture's code.
         return join_patches(self.one_patch(fused, self.square(num_points)), num_points, code)
 
-    def _auto_encoder_losses(self, inputs: Inputs, target: Tensor, objective: Objective) -> dict[str, Tensor]:
-        return objective(self._decode_alone(self.cloud_encoder(inputs), inputs.num_points), target)
+    def _autoencoder_losses(self, inputs: Inputs, target: Tensor, objective: Objective) -> dict[str, Tensor]:
+        return objective(self._decode_alone(self.point_encoder(inputs), inputs.num_points), target)
 
-    def _start_from_auto_encoder(self, batches: Iterable[Inputs]) -> None:
-        encoded = [(self.cloud_encoder(batch), batch.label) for batch in batches]
+    def _start_from_autoencoder(self, batches: Iterable[Inputs]) -> None:
+        encoded = [(self.point_encoder(batch), batch.label) for batch in batches]
         codes, labels = (torch.cat(each).cpu() for each in zip(*encoded, strict=True))
         for label, centroids in enumerate(self.centroids):
             own = codes[labels == label]

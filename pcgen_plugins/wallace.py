@@ -5,7 +5,7 @@ from pcgen.nn import (
     DenseDecoder,
     EncoderSpec,
     create_encoder,
-    create_support_encoder,
+    create_point_encoder,
     for_each_query,
     support_clouds,
     thin,
@@ -41,7 +41,8 @@ class Wallace(Model):
     ) -> None:
         super().__init__()
         self.max_points = points
-        self.encoder, self.support_encoder = create_encoder(encoder), create_support_encoder(support_encoder)
+        self.encoder = create_encoder(encoder)
+        self.support_encoder = create_point_encoder(support_encoder, "support_encoder")
         self.to_code = nn.Linear(self.encoder.width, self.support_encoder.width)
         self.decoder = DenseDecoder([self.support_encoder.width, *hidden], points)
 

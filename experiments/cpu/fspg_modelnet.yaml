@@ -10,7 +10,7 @@ model:
   primitives: 4
   patches_per_primitive: 4
   hidden: [128, 128, 64]
-  pretraining: 0
+  pretrain_share: 0
 data: {root: data/modelnet40_hdf5, image_size: 64, batch_size: 16}
 optimizer: {name: adamw, lr: 1e-2, weight_decay: 0.05}
 lr_scheduler: {name: one_cycle}

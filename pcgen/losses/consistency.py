@@ -10,7 +10,7 @@ from pcgen import ops
 from pcgen.errors import PcgenError
 from pcgen.losses.objective import Term
 from pcgen.model import Inputs, Model, Objective, Output, Phase
-from pcgen.nn.classifier import classifier_head
+from pcgen.nn.dense import classifier_head
 from pcgen.nn.encoders import EncoderSpec, encoder_class
 from pcgen.nn.thinning import thin
 from pcgen.registry import typed_arguments
@@ -36,7 +36,7 @@ class Consistency(Term):
         sampling: How they are chosen.
         pairing: A point's partner is the nearest true point, or its match under the earth mover's distance.
         network: The point encoder that gives the features.
-        share: The part of the run that trains that network.
+        pretrain_share: The part of the run that trains that network.
     """
 
     turns: Tensor
@@ -47,12 +47,13 @@ class Consistency(Term):
         sampling: Literal["random", "farthest"] = "random",
         pairing: Literal["nearest", "matching"] = "nearest",
         network: EncoderSpec = "dgcnn",
-        share: float = 0.2,
+        pretrain_share: float = 0.2,
     ) -> None:
         super().__init__()
         if samples < 1:
             raise PcgenError("task.loss.consistency.samples must be at least 1. A weight of 0 turns it off.")
-        self.samples, self.sampling, self.pairing, self.share = samples, sampling, pairing, share
+        self.samples, self.sampling, self.pairing = samples, sampling, pairing
+        self.pretrain_share = pretrain_share
         arguments = dict(network) if isinstance(network, dict) else {"name": network}
         name = arguments.pop("name", "dgcnn")
         if (encoder := encoder_class(name)).reads != "points":
@@ -66,7 +67,9 @@ class Consistency(Term):
 
     def phases(self) -> list[Phase]:
         name = "classifier" if self.knows_categories else "orientation"
-        return [Phase(name, self.share, trains=[self], losses=self._pretraining, on_clouds=True, lr=1e-3)]
+        return [
+            Phase(name, self.pretrain_share, trains=[self], losses=self._pretraining, on_clouds=True, lr=1e-3)
+        ]
 
     def _pretraining(self, inputs: Inputs, target: Tensor, objective: Objective) -> dict[str, Tensor]:
         answers = inputs.label

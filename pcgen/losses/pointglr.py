@@ -1,4 +1,4 @@
-"""The losses that PointGLR adds to reconstruction (Rao, Lu and Zhou, CVPR 2020)."""
+"""The losses that PointGLR adds to reconstruction (Rao et al., CVPR 2020)."""
 
 from collections.abc import Sequence
 
@@ -52,6 +52,10 @@ class PointGLRLosses(Term):
         if len(encoders) != 1:
             raise PcgenError(
                 "task.loss.pointglr needs one encoder of that name. Pass --model.encoder pointglr."
+            )
+        if len(model.phases()) > 1 or "support" in model.required_inputs():  # Some steps would skip it.
+            raise PcgenError(
+                "task.loss.pointglr needs a model with one phase and no support set, as psgnet is."
             )
         encoders[0].projections.register_forward_hook(self._keep)
         self.normals = Folding(1, encoders[0].width, 3, [512, 256], tanh=False)

@@ -1,4 +1,4 @@
-"""Fully connected layers: a plain MLP, and the decoder that makes a whole cloud with one."""
+"""Fully connected layers: MLPs, and the decoder that makes a whole cloud with one."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -13,6 +13,8 @@ class RowNorm(nn.BatchNorm1d):
     """Batch norm of `(..., C)`, over all axes but the last."""
 
     def forward(self, input: Tensor) -> Tensor:
+        if self.training and input.numel() == self.num_features:
+            raise PcgenError("This model's batch norm needs two shapes in a step. Add more training shapes.")
         return super().forward(input.flatten(0, -2)).view_as(input)
 
 
@@ -26,6 +28,19 @@ def mlp(
     for before, after in pairwise(widths[:-1]):
         layers += [nn.Linear(before, after), *([RowNorm(after)] if norm else []), activation()]
     return nn.Sequential(*layers, nn.Linear(widths[-2], widths[-1]))
+
+
+def normed_mlp(widths: Sequence[int]) -> nn.Sequential:
+    """Batch norm and ReLU after every layer, the last too. A single width makes no layer."""
+    layers = [*mlp(widths, norm=True), RowNorm(widths[-1]), nn.ReLU()] if len(widths) > 1 else []
+    return nn.Sequential(*layers)
+
+
+def classifier_head(width: int, classes: int) -> nn.Module:
+    """From a code to a score for each class: PointNet's head, which PointNet++ and DGCNN share."""
+    return mlp(
+        [width, 512, 256, classes], norm=True, activation=lambda: nn.Sequential(nn.ReLU(), nn.Dropout(0.3))
+    )
 
 
 class DenseDecoder(nn.Module):

@@ -1,4 +1,4 @@
-"""DGCNN (Wang, Sun, Liu, Sarma, Bronstein and Solomon, ACM TOG 2019)."""
+"""DGCNN (Wang et al., ACM TOG 2019)."""
 
 from itertools import pairwise
 

@@ -30,3 +30,11 @@ def create_encoder(spec: EncoderSpec) -> Encoder:
         del arguments["name"]  # Only the timm encoder serves many names.
     check_arguments(name, encoder, arguments)
     return encoder(**arguments)
+
+
+def create_point_encoder(spec: EncoderSpec, argument: str) -> Encoder:
+    """For a model's `argument` that reads clouds, whatever the task supplies."""
+    encoder = create_encoder(spec)
+    if encoder.reads != "points":
+        raise ValueError(f"{argument} must read points, as pointnet and dgcnn do")
+    return encoder

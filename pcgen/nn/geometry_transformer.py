@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
+from torch.nn import functional
 
 from pcgen import ops
 from pcgen.nn.dense import mlp
@@ -77,14 +77,16 @@ class Attention(nn.Module):
             each.unflatten(2, (self.heads, -1)).transpose(1, 2)
             for each in (self.query(tokens), *self.key_value(others).chunk(2, 2))
         )
-        gain = F.scaled_dot_product_attention(query, key, value, graph.mask)  # (B, heads, T, C / heads)
+        gain = functional.scaled_dot_product_attention(
+            query, key, value, graph.mask
+        )  # (B, heads, T, C / heads)
         gain = self.out(gain.transpose(1, 2).flatten(2))
         if self.local is None or self.merge is None:
             return gain
         return on_joined(self.merge, gain, self.local(others, graph.neighbours, tokens))
 
 
-class Block(nn.Module):
+class GeometryBlock(nn.Module):
     """Self-attention, attention to a memory if `cross`, and an MLP: each after a layer norm, and added."""
 
     def __init__(self, width: int, heads: int, local: bool, cross: bool = False) -> None:

@@ -1,7 +1,7 @@
 """Layers on several inputs side by side, such as each point's features and its shape's code."""
 
 from torch import Tensor, nn
-from torch.nn import functional as F
+from torch.nn import functional
 
 
 def on_joined(layers: nn.Sequential | nn.Linear, *parts: Tensor) -> Tensor:
@@ -12,9 +12,9 @@ def on_joined(layers: nn.Sequential | nn.Linear, *parts: Tensor) -> Tensor:
     first, *rest = layers if isinstance(layers, nn.Sequential) else [layers]
     assert isinstance(first, nn.Linear)
     weights = first.weight.split([part.shape[-1] for part in parts], 1)
-    features = F.linear(parts[-1], weights[-1], first.bias)
+    features = functional.linear(parts[-1], weights[-1], first.bias)
     for part, weight in zip(parts[-2::-1], weights[-2::-1], strict=True):  # Codes come last, and are small.
-        features = features + F.linear(part, weight)
+        features = features + functional.linear(part, weight)
     for layer in rest:
         features = layer(features)
     return features

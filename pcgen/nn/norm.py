@@ -1,16 +1,8 @@
-"""Batch norm, also for layers that can work out its statistics without forming the batch's features."""
+"""Batch norm, for layers that can work out its statistics without forming the batch's features."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from torch import Tensor, nn
-
-from pcgen.nn.dense import RowNorm, mlp
-
-
-def normed_mlp(widths: Sequence[int]) -> nn.Sequential:
-    """Batch norm and ReLU after every layer, the last too. A single width makes no layer."""
-    layers = [*mlp(widths, norm=True), RowNorm(widths[-1]), nn.ReLU()] if len(widths) > 1 else []
-    return nn.Sequential(*layers)
 
 
 def mean_and_scale(

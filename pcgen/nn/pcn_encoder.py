@@ -1,4 +1,4 @@
-"""The encoder of PCN (Yuan, Khot, Held, Mertz and Hebert, 3DV 2018)."""
+"""The encoder of PCN (Yuan et al., 3DV 2018)."""
 
 from torch import nn
 from torch.nn import functional

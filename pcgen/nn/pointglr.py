@@ -1,4 +1,4 @@
-"""The encoder of PointGLR (Rao, Lu and Zhou, CVPR 2020)."""
+"""The encoder of PointGLR (Rao et al., CVPR 2020)."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""PointNet (Qi, Su, Mo and Guibas, CVPR 2017)."""
+"""PointNet (Qi et al., CVPR 2017)."""
 
 from typing import Literal
 
@@ -7,8 +7,7 @@ from torch import Tensor, nn
 
 from pcgen.errors import PcgenError
 from pcgen.model import Encoder, Features, Inputs
-from pcgen.nn.dense import mlp
-from pcgen.nn.norm import normed_mlp
+from pcgen.nn.dense import mlp, normed_mlp
 from pcgen.nn.penalties import add_penalty
 from pcgen.nn.pooling import PooledMLP
 

@@ -1,4 +1,4 @@
-"""PointNet++ with single-scale grouping (Qi, Yi, Su and Guibas, NeurIPS 2017)."""
+"""PointNet++ with single-scale grouping (Qi et al., NeurIPS 2017)."""
 
 import torch
 

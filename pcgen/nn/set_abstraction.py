@@ -1,4 +1,4 @@
-"""PointNet++'s set abstraction (Qi, Yi, Su and Guibas, NeurIPS 2017)."""
+"""PointNet++'s set abstraction (Qi et al., NeurIPS 2017)."""
 
 from collections.abc import Sequence
 

@@ -49,7 +49,7 @@ class SnowflakeEncoder(nn.Module):
         return self.pool(torch.cat(self.coarse(*self.fine(points, points)), 2))
 
 
-class SeedGenerator(nn.Module):
+class SnowflakeSeeds(nn.Module):
     """From a `(B, 1, 4 x width)` code to `(B, seeds, 3)`."""
 
     def __init__(self, width: int, seeds: int) -> None:

@@ -2,15 +2,7 @@
 
 from torch import Tensor
 
-from pcgen.model import Encoder, Inputs
-from pcgen.nn.encoders import EncoderSpec, create_encoder
-
-
-def create_support_encoder(spec: EncoderSpec) -> Encoder:
-    encoder = create_encoder(spec)
-    if encoder.reads != "points":
-        raise ValueError("support_encoder must read points, as pointnet and dgcnn do")
-    return encoder
+from pcgen.model import Inputs
 
 
 def support_clouds(inputs: Inputs) -> Tensor:

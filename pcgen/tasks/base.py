@@ -62,13 +62,23 @@ class Task(Learner):
             raise PcgenError(
                 f"The task {self.name} supplies '{self.source}', but the model reads "
                 f"{' and '.join(map(repr, sorted(self.reads))) or 'nothing: declare its `reads`'}. "
-                "Choose another --model.encoder or --task.name."
+                f"{self._remedy()}"
             )
         if train_points is not None and train_points < 1:
             raise PcgenError(f"task.train_points must be at least 1, not {train_points}.")
         self.protocol, self.retrieval = get_protocol(protocol), retrieval
         self.scores: dict[str, Any] = {}  # Of the last validation or test, by who is scored
         self.findings: dict[str, Any] = {}  # Plain values that a test adds to its scorecard
+
+    def _remedy(self) -> str:
+        """For a model that reads what this task does not supply."""
+        if "support" in self.reads:
+            return "Pass --task.name few_shot, with an image encoder."
+        other = "single_view" if "image" in self.reads else "self_reconstruction or completion"
+        encoder = "resnet18.a1_in1k" if self.source == "image" else "pointnet"
+        if {"image", "points"} & set(self.model.reads):  # Whatever its encoder
+            return f"Pass --task.name {other}."
+        return f"Pass an encoder such as --model.encoder {encoder}, or --task.name {other}."
 
     def create_data(self, settings: DataSettings, seed: int = 0) -> ShapeData:
         return ShapeData(settings, self.protocol.points, self.source == "image", seed)
@@ -142,10 +152,28 @@ class Task(Learner):
                 f"The model makes at most {most:,} points, but the protocol {self.protocol.name} scores "
                 f"{self.data.points:,}. Enlarge the model, or choose another --task.protocol."
             )
+        if stage == "fit":
+            self._setup_fit()
         protocol = self.protocol if stage == "test" else self.protocol.with_metrics(["chamfer_l2"])
         self.rivals = self.find_rivals() if stage == "test" else {}
         scored = ["model", *self.rivals]
         self.metrics = nn.ModuleDict({who: protocol.create_metrics(self.data.categories) for who in scored})
+
+    def shapes_per_step(self) -> int:
+        return self.data.settings.batch_size
+
+    def _setup_fit(self) -> None:
+        # In a decoder, such a norm would subtract the shape's code, and every input would give one output.
+        if self.shapes_per_step() == 1 and any(isinstance(part, nn.BatchNorm1d) for part in self.modules()):
+            raise PcgenError(
+                "This model's batch norm cannot learn from one shape in a step. Raise data.batch_size, or "
+                "for few_shot task.queries; to save memory, lower task.train_points."
+            )
+        if self.phase.data:  # Later tests must know of these shapes, as they do of the run's own.
+            store, rows = self.data.store, self.data.rows("train")
+            for key, column in {"seen_shapes": store.identities, "seen_categories": store.categories}.items():
+                seen = [*self.about.get(key, ()), *(column[row] for row in rows)]
+                self.about[key] = list(dict.fromkeys(seen))
 
     def training_losses(self, batch: Batch) -> dict[str, Tensor]:
         """The phase's terms, and their sum as `loss`."""

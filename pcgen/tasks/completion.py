@@ -1,7 +1,7 @@
 """Part of a shape in, the whole of it out."""
 
 import math
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
@@ -79,7 +79,7 @@ class Completion(Task):
         self.pairs = data = PartialData(settings, self.protocol.points, seed, self.cutter, self.mirror)
         if data.withheld:  # With no truth to match, a model makes as many points as it has learnt to.
             data.points = self.about.get("points", data.points)
-        data.frame = self._trained_frame() if "scan_frame" in self.about else self._new_frame()
+        data.frame = self._trained_frame() if self.about else self._new_frame()
         return data
 
     def _new_frame(self) -> ScanFrame:
@@ -96,8 +96,9 @@ class Completion(Task):
         return ScanFrame("stored", self.input_points, radius)
 
     def _trained_frame(self) -> ScanFrame:
-        """A model keeps the frame that it has learnt, whatever protocol scores it."""
-        frame = replace(ScanFrame(**self.about["scan_frame"]), points=self.input_points)
+        """A model keeps the frame that it has learnt, whatever scores it. Other tasks teach the unit ball."""
+        learnt = self.about.get("scan_frame", {"kind": "unit_ball", "radius": 1.0})
+        frame = ScanFrame(**learnt | {"points": self.input_points})
         if self.frame != "auto" and (self.frame == "scan") != (frame.kind == "scan"):
             raise PcgenError(f"This model was not trained with task.frame {self.frame}, and cannot change.")
         radius = self.pairs.stored_radius("test") if frame.kind == "stored" else 0

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from pcgen.data.categories import wanted_categories
+from pcgen.data.episode_sets import EvaluationEpisodes
 from pcgen.data.episodes import SPLITS, EpisodeData, EpisodePlan
-from pcgen.data.framing import as_model_input
 from pcgen.data.settings import DataSettings
 from pcgen.data.typical import medoid
 from pcgen.errors import PcgenError
@@ -86,6 +87,10 @@ class FewShot(SingleView):
     def data(self) -> EpisodeData:
         return super().data  # type: ignore[return-value]
 
+    @cached_property
+    def tests(self) -> dict[str, EvaluationEpisodes]:
+        return self.data.test_episodes()
+
     def create_data(self, settings: DataSettings, seed: int = 0) -> EpisodeData:
         if wanted_categories(settings.categories) is None:
             settings = replace(settings, categories=self.base)
@@ -96,7 +101,7 @@ class FewShot(SingleView):
         if self.phase.on_clouds:
             return
         data, about = self.data, self.about
-        known = {name.lower() for name in about.get("categories", ())}
+        known = {name.lower() for key in ("categories", "seen_categories") for name in about.get(key, ())}
         if known & set(self.novel or ()) or not data.novel_shapes.isdisjoint(about.get("seen_shapes", ())):
             raise PcgenError(
                 f"These weights have learnt from shapes of the novel classes ({', '.join(data.novel)}). "
@@ -104,6 +109,11 @@ class FewShot(SingleView):
             )
         if stage == "test":
             self._setup_test()
+
+    def shapes_per_step(self) -> int:
+        if self.phase.on_clouds:
+            return super().shapes_per_step()
+        return self.data.training_episodes().per_step * self.plan.queries
 
     def find_typical(self) -> Rival | None:
         """Among the examples, since the model has seen no more of the class."""
@@ -116,7 +126,7 @@ class FewShot(SingleView):
         if "support_truth" not in batch:
             return inputs
         clouds, images = batch["support_truth"], batch.get("support_image")
-        image = None if images is None else as_model_input(images.flatten(0, 1)).to(self.dtype)
+        image = None if images is None else self.model_input(images.flatten(0, 1))
         support = Inputs(image, clouds.flatten(0, 1), num_points=inputs.num_points)
         return replace(inputs, support=support, episodes=len(clouds))
 
@@ -184,7 +194,7 @@ class FewShot(SingleView):
 
     def _setup_test(self) -> None:
         """Only the leading classes get all the protocol's metrics: some take far longer than the model."""
-        self.tests, self.metrics = self.data.test_episodes(), nn.ModuleDict()
+        self.metrics = nn.ModuleDict()
         for place, (group, data) in enumerate(self.data.groups().items()):
             shots = self.plan.test_shots[group]
             protocol = self.protocol.with_metrics(["chamfer_l2"]) if place else self.protocol
@@ -199,5 +209,5 @@ class FewShot(SingleView):
         support = Inputs(image, points, num_points=self.train_points or inputs.num_points)
         if group == "base":
             return self.model(replace(inputs, support=support)).points
-        with self.adaptation(self.model, support, self.objective, len(self.data.categories)) as adapted:
-            return adapted(inputs).points
+        with self.adaptation(self.model, support, self.objective, len(self.data.categories)) as complete:
+            return self.model(complete(inputs)).points

@@ -40,6 +40,10 @@ class SelfReconstruction(Task):
         self.svm_notes: list[str] = []
 
     def setup(self, stage: str) -> None:
+        if self.about.get("normalisation", "unit_ball") != "unit_ball":
+            raise PcgenError(
+                "This model has not learnt clouds in the unit ball. Pass --task.name completion."
+            )
         super().setup(stage)
         if self.protocol.separate_input and not self.data.has_second_sample:
             raise PcgenError(

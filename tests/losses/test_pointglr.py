@@ -36,3 +36,10 @@ def test_the_term_trains_its_own_head_and_the_whole_encoder():
 def test_another_encoder_is_refused():
     with pytest.raises(PcgenError, match=r"--model\.encoder pointglr"):
         PointGLRLosses().attach(create_model("psgnet", **small_arguments("psgnet")), 1)
+
+
+@pytest.mark.parametrize("name", ["tdpnet", "lmnet", "wallace"])
+def test_a_model_whose_steps_do_not_encode_just_their_targets_is_refused(name):
+    model = create_model(name, **small_arguments(name), encoder={"name": "pointglr", "width": 12})
+    with pytest.raises(PcgenError, match="one phase and no support set"):
+        PointGLRLosses().attach(model, 1)

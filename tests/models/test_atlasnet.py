@@ -28,3 +28,13 @@ def test_the_sphere_gives_a_closed_mesh():
     with torch.no_grad():
         mesh = model.mesh(pcgen.Inputs(points=torch.rand(1, 20, 3), num_points=200))
     assert trimesh.Trimesh(mesh.points[0].numpy(), mesh.faces.numpy(), process=False).is_watertight
+
+
+def test_each_patch_has_its_own_weights():
+    torch.manual_seed(0)
+    model = pcgen.create_model("atlasnet", encoder="pointnet", patches=3, hidden=[16, 16]).eval()
+    inputs = pcgen.Inputs(points=torch.rand(2, 20, 3), num_points=30)
+    before = model(inputs)
+    for weight in (model.decoder.code_weight, model.decoder.point_weight, *model.decoder.rest.weights):
+        weight.detach()[1] += 0.1
+    assert torch.equal((model(inputs).points != before.points).any(2), before.patch == 1)

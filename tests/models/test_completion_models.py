@@ -147,5 +147,18 @@ def test_adapointrs_noisy_queries_leave_no_trace_in_its_output():
     torch.testing.assert_close(output.points, model(inputs).points, atol=1e-4, rtol=1e-4)
     assert patches.shape == (2, 4, 8, 3)
     assert 0 < torch.cdist(noisy, inputs.points).amin(2).max() <= 0.05 * 3**0.5
-    terms = model.losses(inputs, inputs.points, WeightedTerms({"chamfer": 1}))
-    assert set(terms) == {"chamfer", "stage1", "denoising"}
+
+
+def test_adapointr_holds_each_noisy_querys_patch_to_the_true_points_nearest_to_it():
+    model, inputs, target = small("adapointr"), scans(), torch.rand(2, 256, 3) - 0.5
+    with torch.random.fork_rng():
+        output, noisy, patches = model._complete(inputs, denoise=True)
+    terms = model.losses(inputs, target, WeightedTerms({"chamfer": 1}))
+    near = torch.cdist(noisy, target).argsort(2)[..., :8]
+    wanted = torch.stack([cloud[each] for cloud, each in zip(target, near, strict=True)])
+    expected = {
+        "chamfer": chamfer(output.points, target),
+        "stage1": chamfer(output.stages[0], target),
+        "denoising": chamfer(patches.flatten(0, 1), wanted.flatten(0, 1)) / 2,
+    }
+    assert {name: term.item() for name, term in terms.items()} == pytest.approx(expected, rel=1e-3)

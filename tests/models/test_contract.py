@@ -54,7 +54,9 @@ def unlike_shapes(count):
         points = sample_surface(Mesh(vertices, faces), count, np.random.default_rng(number))
         centre, radius = unit_ball(points)
         clouds.append((points - centre) / radius)
-        images.append(ops.Triangles((vertices - centre) / radius, faces).render(cameras()[1:2], 64)[0, ..., 0])
+        images.append(
+            ops.Triangles((vertices - centre) / radius, faces).render(cameras()[1:2], 64)[0, ..., 0]
+        )
     images = torch.from_numpy(np.stack(images))[:, None].expand(-1, 3, -1, -1) / 255
     return images, torch.from_numpy(np.stack(clouds)).float()
 

@@ -71,7 +71,7 @@ def test_batch_norm_hides_the_prior_of_one_episode_but_not_those_of_two():
 def test_all_eight_variants_keep_the_contract(prior, intra, learnt):
     switches = {"class_prior": prior, "intra_support": intra, "learnt_primitives": learnt}
     check_model("fspg", **small_arguments("fspg"), encoder=ENCODER, **switches)
-    model = small("fspg", **switches)
+    model = small("fspg", **switches, classes=2)
     assert ("support" in model.required_inputs()) == bool(prior or intra)
     assert any("psi" in name for name in model.state_dict()) == learnt
     assert [phase.name for phase in model.phases()] == ["classifier"] * prior + ["train"]
@@ -98,3 +98,25 @@ def test_cgce_adapts_thirty_logits_which_no_base_class_uses():
     logits.detach().normal_()
     assert torch.equal(model(base).points, before[0])
     assert not torch.allclose(model(inputs).points, before[1])
+
+
+def test_one_base_class_leaves_fspg_nothing_to_classify():
+    assert [phase.name for phase in small("fspg", classes=1).phases()] == ["train"]
+
+
+def test_wallace_adds_the_code_of_the_examples_union_to_the_pictures():
+    model, inputs, read = small("wallace"), episode(), []
+    model.support_encoder.register_forward_hook(lambda _, given, code: read.append((given[0].points, code)))
+    code = model(inputs).code
+    [(union, prior)] = read
+    sources = (union[0, :, None, None] == inputs.support.points).all(3).any(2)  # (M, K)
+    assert union.shape == (1, 64, 3) and sources.any(1).all() and sources.any(0).all()
+    torch.testing.assert_close(code, model.to_code(model.encoder(inputs)) + prior)
+
+
+def test_cgces_class_embedding_adds_up_a_sparse_mix_from_each_codebook():
+    model = small("cgce", classes=2, codebooks=2, codes=3)
+    model.logits.detach()[1] = torch.tensor([[0, 9, 0], [0.75, -5, 0.25]])
+    code = model(Inputs(torch.rand(1, 3, 32, 32), label=torch.tensor([1]), num_points=64)).code
+    mix = model.codes[1] + 0.75 * model.codes[3] + 0.25 * model.codes[5]
+    torch.testing.assert_close(code[0, model.encoder.width :], mix)

@@ -31,14 +31,14 @@ def clouds():
 
 def test_prototypes_are_the_centroids_of_each_classs_codes(clouds):
     model = started(clouds, torch.arange(12) // 6, classes=2)
-    means = model.cloud_encoder(Inputs(points=clouds)).view(2, 2, 3, -1).mean(2)  # (class, group, E)
+    means = model.point_encoder(Inputs(points=clouds)).view(2, 2, 3, -1).mean(2)  # (class, group, E)
     for prototypes, expected in zip(model.prototypes, means, strict=True):
         torch.testing.assert_close(prototypes[torch.cdist(expected, prototypes).argmin(1)], expected)
 
 
 def test_classes_with_too_few_shapes_still_get_prototypes(clouds):
     model = started(clouds, torch.tensor([0] * 11 + [1]), classes=3)
-    only = model.cloud_encoder(Inputs(points=clouds[-1:]))
+    only = model.point_encoder(Inputs(points=clouds[-1:]))
     torch.testing.assert_close(model.prototypes[1], only.expand(2, -1))
     assert model.prototypes[2].abs().sum(1).all()
 
@@ -101,12 +101,12 @@ def test_the_first_phase_can_learn_from_other_clouds_that_have_no_pictures(pcgen
         np.save(
             tmp_path / "flat" / f"{number}.npy", np.random.default_rng(number).random((2048, 3)) * [1, 0, 1]
         )
-    heights, losses = [], TDPNet._auto_encoder_losses
+    heights, losses = [], TDPNet._autoencoder_losses
 
     def watched(model, inputs, target, objective):
         heights.append(target[..., 1].abs().max().item())
         return losses(model, inputs, target, objective)
 
-    monkeypatch.setattr(TDPNet, "_auto_encoder_losses", watched)
+    monkeypatch.setattr(TDPNet, "_autoencoder_losses", watched)
     fit_tdpnet(pcgen, pretrain_data="flat")
     assert heights == [0] * 4

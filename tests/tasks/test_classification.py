@@ -7,7 +7,7 @@ from pcgen.runs.fit import fit
 from pcgen.tasks.classification import svm_accuracy
 from tests.support import CLOUD_MODEL, QUICKSTART, TINY, modelnet_tree, run_process, weights
 
-CONSISTENCY = {"network": {"name": "pointnet", "width": 32, "hidden": [16]}, "share": 0.9}
+CONSISTENCY = {"network": {"name": "pointnet", "width": 32, "hidden": [16]}, "pretrain_share": 0.9}
 SMALL = {"model": {"encoder": {"width": 32}}, "data": {"surface_points": 256}}
 QUICK = ["--json", "--metrics", "chamfer_l2"]
 

@@ -208,6 +208,27 @@ def test_a_single_view_run_is_tested_zero_shot_or_fine_tuned_unless_it_saw_a_nov
     assert both["few_shot"]["base"] == zero_shot["few_shot"]["base"]
 
 
+def test_a_run_whose_first_phase_saw_a_novel_class_in_other_data_is_refused(pcgen, tmp_path):
+    other = modelnet_tree(tmp_path / "ModelNet", ("chair", "lamp"), distinct=True)
+    model = {"name": "tdpnet", **small_arguments("tdpnet"), "pretrain_data": str(other)}
+    chairs = {"model": model, "data": {"categories": "chair"}}
+    pcgen("fit", *options(TINY, SMALL, chairs), "--run_dir", "run")
+    about = load_checkpoint(tmp_path / "run").about
+    clouds = new_task_and_data(about["config"])[1].clouds(str(other))
+    assert {clouds.store.identities[row] for row in clouds.rows("train")} < set(about["seen_shapes"])
+    error = pcgen("test", "run", "--task.name", "few_shot", "--task.novel", "lamp", fails=True)
+    assert "learnt from shapes of the novel classes (lamp)" in error
+
+
+def test_a_step_counts_the_queries_of_all_its_episodes(pcgen):
+    def fit_with(queries, **expectation):
+        steps = {"task": {"queries": queries}, "data": {"batch_size": 1}, "trainer": {"max_steps": 1}}
+        return pcgen("fit", *options(*layers("cgce", steps)), "--run_dir", "run", **expectation)
+
+    assert "task.queries" in fit_with(1, fails=True)
+    fit_with(2)
+
+
 @pytest.mark.parametrize("model", ["wallace", "cgce"])
 def test_baselines_train_and_print_a_column_for_each_k(pcgen, model):
     pcgen("fit", *options(*layers(model, {"trainer": {"max_epochs": 1}})), "--run_dir", "run")
