@@ -3,7 +3,7 @@
 import logging
 import pickle
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,9 +45,10 @@ def describe_run(config: dict[str, Any], data: "ShapeData") -> dict[str, Any]:
         "normalisation": "unit_ball",
         "up": store.up,
         "points": data.points,
-        "image": {"size": data.settings.image_size, "background": data.settings.background},
+        "image": asdict(data.training_set().learnt_framing()),
         "data_fingerprint": store.fingerprint,
         "shapes": digest(data.categories, shapes),  # The same however the shapes were sampled
+        "seen_categories": list(data.categories),
         "seen_shapes": [identity for split in shapes for identity, _ in split],
     }
 

@@ -65,7 +65,7 @@ def take_up(task: Task, last: Contents, processes: int) -> Progress:
         progress.start_epoch(progress.epoch)
     if about["config"]["optimizer"]["name"] != stored["config"]["optimizer"]["name"]:
         last["optimizer"] = {}
-    about |= {key: stored[key] for key in ("seen_shapes", "init_from", "starts")}
+    about |= {key: stored[key] for key in ("seen_shapes", "seen_categories", "init_from", "starts")}
     return progress
 
 
@@ -116,7 +116,8 @@ def take_weights(task: Task, path: Path, source: Contents) -> Progress:
     about, phases = task.about, task.phases()
     about["init_from"] = {"path": str(path), "id": source["pcgen"]["id"], "step": source["global_step"]}
     # A test must leave out what these weights have seen, too.
-    about["seen_shapes"] = list(dict.fromkeys(about["seen_shapes"] + source["pcgen"]["seen_shapes"]))
+    for key in ("seen_shapes", "seen_categories"):
+        about[key] = list(dict.fromkeys(about[key] + source["pcgen"][key]))
     if fresh or source["phase"] != phases[-1].name:
         return Progress()
     return Progress(phase=len(phases) - 1, begun=True)
@@ -148,5 +149,5 @@ def _batching(config: Config, processes: int) -> object:
 def _scoring(config: Config) -> object:
     """What decides the validation score of given weights."""
     task = {name: value for name, value in config["task"].items() if name != "loss" and "train" not in name}
-    data = [config["data"][name] for name in ("truth", "image_size", "background")]
+    data = [config["data"][name] for name in ("truth", "image_size", "background", "framing")]
     return task, data, config["trainer"]["limit_val_batches"]
