@@ -1,4 +1,5 @@
 import os
+import socket
 
 import pytest
 import torch
@@ -16,6 +17,23 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     os.environ["PCGEN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _wandb_stays_here(tmp_path_factory):
+    """W&B is offline and has no login, and its addresses lead to a port of ours that refuses every call."""
+    for name in [name for name in os.environ if name.startswith("WANDB_")]:
+        del os.environ[name]
+    home = tmp_path_factory.mktemp("wandb")
+    os.environ.update({f"WANDB_{name}_DIR": str(home) for name in ("CONFIG", "DATA", "CACHE")})
+    os.environ.update(
+        WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", WANDB_DOCKER="", NETRC=str(home / "netrc")
+    )
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        os.environ.update(WANDB_BASE_URL=address, WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL=address)
+        yield
 
 
 @pytest.fixture

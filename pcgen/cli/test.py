@@ -13,7 +13,7 @@ from pcgen.runs.layers import parse_options
 def run(parser: ArgumentParser, options: list[str]) -> None:
     parser.add_argument("run", help="A run folder, meaning its best checkpoint, or a checkpoint file.")
     add_scoring_options(parser, "the run's own")
-    parser.epilog = "--data.OPTION, --task.OPTION and --trainer.OPTION work as for `pcgen fit`."
+    parser.epilog = "--data.*, --task.*, --trainer.* and --wandb.* options work as for `pcgen fit`."
     for dotted in {option.partition("=")[0] for option in options if re.match(r"--\w+\.", option)}:
         parser.add_argument(dotted, help=SUPPRESS)  # So that its value is not taken for RUN.
     args = parser.parse_args(options)

@@ -46,7 +46,7 @@ def _wheel_files() -> dict[str, Path]:
     """CUDA 13's wheels share the folder nvidia/cu13, and CUDA 12's have one each."""
     major, spec = (torch.version.cuda or "").partition(".")[0], find_spec("nvidia")
     roots = [Path(root) for root in spec.submodule_search_locations or ()] if spec else []
-    files = {}
+    files: dict[str, Path] = {}
     for library, header in (("libcudart.so", "include/cuda.h"), ("libnvrtc.so", "include/nvrtc.h")):
         found = [path for root in roots for path in root.glob(f"*/lib/{library}.{major}")]
         if not found:

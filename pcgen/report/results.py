@@ -56,7 +56,7 @@ class Result:
 
     @cached_property
     def recipe(self) -> dict[str, Any]:
-        options = _flat(self.card["run"]["config"] | {"task": self.card["task"]})
+        options = flat(self.card["run"]["config"] | {"task": self.card["task"]})
         return {key: value for key, value in options.items() if not key.startswith(_INCIDENTAL)}
 
     @cached_property
@@ -155,8 +155,8 @@ def _titled(columns: list[Column]) -> list[Column]:
     return columns
 
 
-def _flat(section: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+def flat(section: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    options: dict[str, Any] = {}
     for key, value in section.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
-    return flat
+        options |= flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+    return options

@@ -2,8 +2,9 @@
 
 import inspect
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from typing import Any
 
 import yaml
 from jsonargparse import ArgumentError, ArgumentParser
@@ -12,6 +13,7 @@ from pcgen.data.settings import DataSettings
 from pcgen.errors import PcgenError, unknown
 from pcgen.nn.encoders import EncoderSpec, encoder_class
 from pcgen.registry import MODELS
+from pcgen.report.results import flat
 from pcgen.runs.layers import Config, nested
 from pcgen.runs.trainer import add_trainer_options
 from pcgen.tasks import TASKS
@@ -31,6 +33,11 @@ _CLASS_BY_NAME: dict[str, Callable[[str], type]] = {
     "lr_scheduler": partial(_from_table, "lr_scheduler", SCHEDULES),
 }
 _DEFAULT_NAMES = {"task": "single_view", "optimizer": "adam", "lr_scheduler": "constant"}
+_WANDB_OPTIONS: dict[str, tuple[Any, str]] = {
+    "project": (str, "Log to this Weights & Biases project. Without one, W&B is off."),
+    "entity": (str, "The team or user that owns the project."),
+    "artifact": (bool, "Upload the best checkpoint when training finishes."),
+}
 
 
 def arguments(section: Config) -> Config:
@@ -100,6 +107,8 @@ def build_parser(config: Config) -> ArgumentParser:
             )
     parser.add_class_arguments(DataSettings, "data")
     add_trainer_options(parser)
+    for name, (kind, description) in _WANDB_OPTIONS.items():
+        parser.add_argument(f"--wandb.{name}", type=kind | None, help=description)
     return parser
 
 
@@ -112,10 +121,12 @@ def resolve(layers: Iterable[Config]) -> Config:
     """Checked, with every default filled in, as plain values."""
     config = merge(layers)
     if not config.get("model", {}).get("name"):
-        raise PcgenError("No model is chosen. Pass --config FILE, such as experiments/quickstart.yaml.")
+        raise PcgenError(
+            "No model is chosen. Pass --model.name NAME, or --config experiments/quickstart.yaml."
+        )
     parser = build_parser(config)
-    known = [*_paths(parser.get_defaults().as_dict()), "data.root"]
-    for path in _paths(config):
+    known = [*flat(parser.get_defaults().as_dict()), "data.root"]
+    for path in flat(config):
         if path.endswith(".class_path"):
             raise PcgenError(f"{path}: a config names registered classes with `name`, and imports nothing.")
         if not any(path == option or path.startswith(f"{option}.") for option in known):
@@ -128,14 +139,6 @@ def resolve(layers: Iterable[Config]) -> Config:
         return json.loads(json.dumps(parser.parse_object(config).as_dict()))
     except ArgumentError as error:
         raise PcgenError(" ".join(str(error).replace("Parser key", "Bad value for").split())) from None
-
-
-def _paths(section: Config, prefix: str = "") -> Iterator[str]:
-    for key, value in section.items():
-        if isinstance(value, dict):
-            yield from _paths(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}"
 
 
 def as_yaml(config: Config) -> str:

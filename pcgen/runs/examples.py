@@ -1,5 +1,8 @@
 """Pictures of what a model makes of a few fixed shapes."""
 
+from typing import NamedTuple
+
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
@@ -13,10 +16,23 @@ from pcgen.tasks import Task
 _COUNT = 10
 
 
-@torch.no_grad()
+class Examples(NamedTuple):
+    names: list[str]
+    rows: dict[str, list[Tile]]  # Each shape's input, output and truth, in one frame
+    sources: list[Tile]  # The inputs as the model takes them
+    views: np.ndarray
+
+
 def draw_examples(task: Task, shapes: EvaluationSet) -> tuple[Image.Image, list[tuple[str, Tile]]]:
-    """A contact sheet that takes the categories in turn, and each column's category and input."""
-    batch = default_collate([shapes[index] for index in in_turn(shapes.labels, _COUNT)])
+    """A contact sheet, and each column's name and input."""
+    names, rows, sources, views = make_examples(task, shapes, _COUNT)
+    return contact_sheet(rows, names, cameras()[views % VIEWS]), list(zip(names, sources, strict=True))
+
+
+@torch.no_grad()
+def make_examples(task: Task, shapes: EvaluationSet, count: int) -> Examples:
+    """Of the first shapes, taking the categories in turn."""
+    batch = default_collate([shapes[index] for index in in_turn(shapes.labels, count)])
     on_device = {
         key: value.to(task.device, task.dtype if value.is_floating_point() else None)
         for key, value in batch.items()
@@ -31,8 +47,7 @@ def draw_examples(task: Task, shapes: EvaluationSet) -> tuple[Image.Image, list[
     if "truth" in batch:
         rows["truth"] = _clouds(batch["truth"])
     names = [shapes.store.names[row] for row in batch["row"]]
-    sheet = contact_sheet(rows, names, cameras()[batch["view"].numpy() % VIEWS])
-    return sheet, list(zip(names, sources, strict=True))
+    return Examples(names, rows, sources, batch["view"].numpy())
 
 
 def _clouds(points: Tensor) -> list[Tile]:

@@ -18,6 +18,7 @@ from pcgen.runs.opening import Run, open_run
 from pcgen.runs.phases import phase_options, start_phase
 from pcgen.runs.recorder import Recorder
 from pcgen.runs.signals import ignore_stops
+from pcgen.runs.tracking import Tracker
 from pcgen.runs.trainer import create_trainer
 
 log = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ def fit(
     layers = [each if isinstance(each, dict) else read_config(each) for each in configs]
     with (
         open_run(layers, *(Path(each) if each else None for each in (run_dir, resume, init_from))) as run,
-        closing(Recorder(run, [LogLines(), *listeners])) as recorder,
+        closing(Recorder(run, [LogLines(), Tracker(), *listeners])) as recorder,
     ):
         keep_freed_memory()
         trainer = _train_phase(run, recorder)

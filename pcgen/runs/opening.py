@@ -37,6 +37,7 @@ class Run:
     data: ShapeData
     folder: RunFolder
     progress: Progress
+    wandb: Config  # The options that were given this time
     is_home: bool = False  # Whether it goes on in the folder that it was resumed from
     best_score: float = math.inf
     restore: RestoreOptimizer | None = None  # For the phase that is resumed
@@ -50,7 +51,9 @@ def open_run(
         raise PcgenError("--resume continues a run, and --init_from starts a new one. Give one of them.")
     home = home_of(resume, run_dir) if resume else None
     last = read_last(resume) if resume else None
-    config = resolve([last["pcgen"]["config"] if last else {}, *layers])
+    # Where a run uploads to is for its user to say, so it is neither read from a checkpoint nor kept in one.
+    config = resolve([last["pcgen"]["config"] | {"wandb": None} if last else {}, *layers])
+    wandb = config.pop("wandb")
     config["trainer"] = as_launched(config["trainer"])
     trainer = create_trainer(config["trainer"])
     unnamed = Path(f"runs/{config['model']['name']}-{time.strftime('%Y%m%d-%H%M%S')}")
@@ -62,7 +65,7 @@ def open_run(
             folder.require_empty()
         source = read_checkpoint(init_from := find_checkpoint(init_from)) if init_from else None
         task, data = _build(config, trainer, is_resumed=bool(last))
-        run = Run(task, data, folder, Progress())
+        run = Run(task, data, folder, Progress(), wandb)
         if last:
             run.progress, run.restore = take_up(task, last, trainer.world_size), RestoreOptimizer(last)
         if last and home:

@@ -16,9 +16,9 @@ pytestmark = pytest.mark.skipif(
     not toolkit._wheel_files() or torch.cuda.is_available(), reason="needs torch's CUDA wheels, and no GPU"
 )
 
-IDLE = """cuInit cuCtxGetCurrent cuCtxPushCurrent_v2 cuCtxSynchronize cuDevicePrimaryCtxRelease_v2 cuGetErrorName
+IDLE = """cuInit cuCtxGetCurrent cuCtxPushCurrent_v2 cuCtxSynchronize cuDevicePrimaryCtxRelease_v2
 cuDevicePrimaryCtxRetain cuLaunchKernel cuMemAlloc_v2 cuMemFree_v2 cuMemcpyDtoH_v2 cuMemcpyHtoD_v2
-cuModuleGetFunction cuModuleLoadDataEx cuModuleUnload"""
+cuGetErrorName cuModuleGetFunction cuModuleLoadDataEx cuModuleUnload"""
 DRIVER = """
 int cuGetExportTable() { return 500; }  /* Not found: NVRTC then does without the driver's cache. */
 int cuDeviceGetCount(int *count) { *count = 1; return 0; }
