@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import wandb
 import yaml
 
-import wandb
 from pcgen.runs import saving
 from pcgen.runs.fit import fit
 from pcgen.runs.layers import parse_options
