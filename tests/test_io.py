@@ -38,6 +38,8 @@ def text(row="{x} {y} {z}\n", header=""):
         text("9,0,{x},{y},{z}\n", "id,normal_x,pos_x,pos_y,pos_z\n"),
         text("9\t{x}\t{y}\t{z}\t1\n", "Point ID\tX\tY\tZ\tI\n"),
         text(header="# 1 2 3\n//X Y Z\n"),
+        text("{x} {y} {z} 1\n", "//X Y Z Scalar field\n"),
+        text("{x}\t{y}\t{z}\r\n", "X\tY\tZ\r\n").encode("utf-16"),
     ],
 )
 def test_text_as_people_save_it_reads_as_the_clean_file(tmp_path, saved):
@@ -61,7 +63,6 @@ def test_written_clouds_keep_their_precision_and_open_elsewhere(tmp_path, suffix
     for read in (OTHER_READERS[suffix], io.read_points):
         np.testing.assert_array_equal(read(path).astype(dtype), points)
     assert suffix == ".xyz" or io.read_points(path).dtype == dtype
-    assert io.made_by_pcgen(path) == (suffix not in (".npy", ".xyz"))
 
 
 @pytest.mark.parametrize("suffix", io.MESH_OUTPUTS)
@@ -70,7 +71,6 @@ def test_written_meshes_keep_survey_coordinates_and_open_elsewhere(tmp_path, suf
     io.write_mesh(path, box.vertices, box.faces)
     for mesh in (trimesh.load_mesh(path, process=False), io.read_shape(path)):
         np.testing.assert_allclose(mesh.vertices[mesh.faces], box.triangles, rtol=0, atol=1e-6)
-    assert io.made_by_pcgen(path)
     with pytest.raises(PcgenError, match=r"End the name in one of \.obj"):
         io.write_mesh(tmp_path / "mesh.xyz", box.vertices, box.faces)
 
@@ -111,6 +111,12 @@ PLY_HEADER = "ply\nformat ascii 1.0\nelement vertex {}\n" + "".join(f"property f
         ("thousands.csv", '1,2,"1,280.8"\n' * 5, "plain numbers"),
         ("transposed.txt", "0.5 1 2 3 4 5\n" * 3, "one point to a row"),
         ("numbered.txt", "".join(f"{row} 0.5 1 2\n" for row in range(9)), "row numbers"),
+        ("ids.csv", "".join(f"{1000 + 3 * row},5,1,2\n" for row in range(9)), "row numbers"),
+        ("labelled.txt", text("7 {x} {y} {z}\n"), "labels"),
+        ("half_a_corner.obj", text("v {x} {y} {z}\n") + "f 1/1 2/1 3/", "cut short"),
+        ("no_faces_yet.obj", text("v {x} {y} {z}\n") + "vt 0 0\n", "cut short"),
+        ("from_zero.obj", text("v {x} {y} {z}\n") + "f 0 1 2\n", "does not exist"),
+        ("old.pcd", text(header="VERSION .5\nFIELDS x y z\nPOINTS 4\nDATA ascii\n"), "version 0.7"),
         ("unnamed.csv", text("0,{x},{y},{z}\n", "a,b,c,d\n"), "names no x, y and z"),
         ("row_names.txt", text("7 {x} {y} {z}\n", '"x" "y" "z"\n'), "header has 3 columns"),
         ("commas.xyz", "1,5 2,5 3,5\n", "decimal points"),
@@ -168,6 +174,40 @@ def test_quads_among_triangles_close_the_same_solid(tmp_path, name, saved):
     mesh = trimesh.Trimesh(*io.read_shape(write(tmp_path / name, saved)))
     assert mesh.is_watertight and mesh.volume == pytest.approx(6)
     np.testing.assert_array_equal(mesh.bounds, [[0, 0, 0], [3, 3, 2]])
+
+
+@pytest.mark.parametrize("name", ["a.obj", "a.off", "a.ply", "a.stl", "a.pcd"])
+def test_rows_may_end_in_a_carriage_return_alone(tmp_path, name):
+    path, box = tmp_path / name, trimesh.creation.box()
+    if name == "a.pcd":
+        PointCloud.from_xyz_points(box.vertices).save(path, Encoding.ASCII)
+    else:
+        box.export(
+            path, **{"a.ply": {"encoding": "ascii"}, "a.stl": {"file_type": "stl_ascii"}}.get(name, {})
+        )
+    clean = io.read_shape(path)
+    np.testing.assert_equal(io.read_shape(write(path, path.read_bytes().replace(b"\n", b"\r"))), clean)
+
+
+def test_an_objs_relative_indices_count_from_their_own_row_however_it_is_spaced(tmp_path):
+    saved = "# C:\\\nv 0 0 0\nv\t1 0 0\n  v 0 1 0\nf -3//1 -2//1 \\\n-1//1 # one\nv 0 0 5\n\tf\t1 -2 -1\n"
+    mesh = io.read_shape(write(tmp_path / "a.obj", saved))
+    assert (mesh.vertices.sum(0).tolist(), mesh.faces.tolist()) == ([1, 1, 5], [[0, 1, 2], [0, 2, 3]])
+
+
+def test_a_binary_stl_may_have_a_few_bytes_after_its_faces(tmp_path):
+    path = write(tmp_path / "a.stl", trimesh.creation.box().export(file_type="stl") + b"\r\n")
+    assert trimesh.Trimesh(*io.read_shape(path)).area == 6
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_concave_face_keeps_its_area_and_its_front(tmp_path, seed):
+    ell = np.roll([[2, 1, 0], [1, 1, 0], [1, 2, 0], [0, 2, 0], [0, 0, 0], [2, 0, 0]], seed, axis=0)
+    turn = trimesh.transformations.random_rotation_matrix(np.random.default_rng(seed).random(3))[:3, :3]
+    saved = {"a.obj": "{}f 1 2 3 4 5 6\n", "a.off": "OFF\n6 1 0\n{}6 0 1 2 3 4 5\n"}
+    for (name, form), prefix in zip(saved.items(), ("v ", ""), strict=True):
+        mesh = trimesh.Trimesh(*io.read_shape(write(tmp_path / name, form.format(rows(prefix, ell @ turn)))))
+        assert (mesh.area, *mesh.area_faces @ mesh.face_normals) == pytest.approx((3, *3 * turn[2]))
 
 
 def test_a_scenes_bodies_are_joined_where_it_places_them(tmp_path):

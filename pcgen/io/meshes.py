@@ -1,6 +1,5 @@
-"""OFF, OBJ, STL and GLB. Given only bytes, a parser cannot follow links to other files."""
+"""OFF, STL and GLB. Given only bytes, a parser cannot follow links to other files."""
 
-import codecs
 import io
 import json
 import re
@@ -9,7 +8,8 @@ import numpy as np
 
 from pcgen.errors import PcgenError
 from pcgen.io.checks import NO_FACES, Mesh, check_claim, check_whole
-from pcgen.io.rows import filled_lines, take_faces, take_points
+from pcgen.io.polygons import triangulated
+from pcgen.io.rows import filled_lines, take_points, take_polygons, text_lines
 
 
 def parse_off(data: bytes) -> Mesh:
@@ -20,21 +20,16 @@ def parse_off(data: bytes) -> Mesh:
     if not found or not re.fullmatch(r"\s*(ST)?C?N?", keyword):
         raise PcgenError("it does not begin with OFF. Export it again.")
     vertices, faces = map(int, (counts.strip() or next(lines, "")).split()[:2])
-    return Mesh(take_points(lines, vertices, (0, 1, 2)), take_faces(lines, faces))
-
-
-def parse_obj(data: bytes) -> Mesh:
-    """The format states no counts, so only a cut within a row shows."""
-    if re.search(rb"\n[vf]([ \t]+\S+){0,2}\s*\Z", data[-200:]):
-        raise PcgenError("it is cut short, within its last row. Copy it again.")
-    return _bodies(data.removeprefix(codecs.BOM_UTF8), "obj")
+    return triangulated(take_points(lines, vertices, (0, 1, 2)), take_polygons(lines, faces))
 
 
 def parse_stl(data: bytes) -> Mesh:
     binary_size = 84 + 50 * int.from_bytes(data[80:84], "little")
-    if len(data) != binary_size and not re.search(rb"(?i)endsolid[^\r\n]*[\s\0]*\Z", data[-1000:]):
+    if 0 <= len(data) - binary_size < 50:  # Some programs add a few bytes, too few for a face.
+        return _bodies(data[:binary_size], "stl")
+    if not re.search(rb"(?i)endsolid[^\r\n]*[\s\0]*\Z", data[-1000:]):
         raise PcgenError("it is cut short, or has not the size that its header states. Copy it again.")
-    return _bodies(data, "stl")
+    return _bodies(text_lines(data).read().encode(), "stl")
 
 
 def parse_glb(data: bytes) -> Mesh:
@@ -67,4 +62,4 @@ def _bodies(data: bytes, kind: str) -> Mesh:
         vertices.append(trimesh.transform_points(body.vertices, transform))
         faces.append((own[:, ::-1] if np.linalg.det(transform) < 0 else own) + count)
         count += len(body.vertices)
-    return Mesh(np.concatenate(vertices), np.concatenate(faces))
+    return triangulated(np.concatenate(vertices), faces)

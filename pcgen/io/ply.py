@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pcgen.errors import PcgenError
-from pcgen.io.checks import NO_FACES, Mesh, as_cloud, check_claim, check_whole
-from pcgen.io.rows import filled_lines, take_faces, take_points, triangles
+from pcgen.io.checks import Mesh, as_cloud, check_claim, check_whole
+from pcgen.io.polygons import triangulated
+from pcgen.io.rows import filled_lines, take_points, take_polygons
 
 _C_TYPES = {"char": "i1", "uchar": "u1", "int": "i4", "uint": "u4", "float": "f4"}  # NumPy knows the rest.
 _CORNERS = ("vertex_indices", "vertex_index")
@@ -41,11 +42,11 @@ class _Element(NamedTuple):
 
 
 def parse_ply(data: bytes) -> Mesh:
-    end = re.search(rb"[\r\n]end_header[ \t]*\r?(\n|$)", data[: 2**20])
+    end = re.search(rb"[\r\n]end_header[ \t]*(\r?\n|\r|$)", data[: 2**20])
     if not end:
         raise PcgenError("it has no PLY header, or is cut short. Export it again.")
     encoding, elements = _header(filled_lines(data[: end.start()]))
-    vertices, faces = np.empty((0, 3)), NO_FACES
+    vertices, faces = np.empty((0, 3)), []
     if encoding == "ascii":
         lines = filled_lines(data[end.end() :])
         for element in elements:
@@ -53,10 +54,10 @@ def parse_ply(data: bytes) -> Mesh:
                 columns = [element.column(axis) for axis in "xyz"]
                 vertices = take_points(lines, element.rows, columns, element.properties[columns[0]].dtype)
             elif element.name == "face":
-                faces = take_faces(lines, element.rows, element.column(*_CORNERS))
+                faces = take_polygons(lines, element.rows, element.column(*_CORNERS))
             else:
                 deque(islice(lines, element.rows), 0)
-        return Mesh(vertices, faces)
+        return triangulated(vertices, faces)
     offset = end.end()
     for element in elements:
         groups, offset = _records(data, offset, element)
@@ -65,8 +66,8 @@ def parse_ply(data: bytes) -> Mesh:
             vertices = as_cloud(records)
         elif element.name == "face":
             (corners,) = (each.name for each in element.properties if each.name in _CORNERS)
-            faces = triangles(group[corners] for group in groups)
-    return Mesh(vertices, faces)
+            faces = [group[corners] for group in groups]
+    return triangulated(vertices, faces)
 
 
 def _header(lines: Iterator[str]) -> tuple[str, list[_Element]]:
@@ -77,7 +78,7 @@ def _header(lines: Iterator[str]) -> tuple[str, list[_Element]]:
 
     for line in lines:
         match line.lower().split():
-            case ["ply"] | ["comment" | "obj_info", *_]:
+            case ["ply"] | ["comment" | "obj_info" | "created", *_]:
                 pass
             case ["format", name, _]:
                 encoding = name

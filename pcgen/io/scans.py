@@ -16,10 +16,13 @@ _MAX_FIELDS = 10_000  # Descriptors have hundreds of numbers a point.
 def parse_pcd(data: bytes) -> Mesh:
     from pypcd4 import Encoding, MetaData, PointCloud
 
-    end = re.search(rb"(?m)^DATA[ \t]+\w+[ \t]*\r?(\n|$)", data[: 2**16])
+    end = re.search(rb"[\r\n]DATA[ \t]+\w+[ \t]*(\r?\n|\r|$)", data[: 2**16])
     if not end:
         raise PcgenError("it has no PCD header, or is cut short. Export it again.")
-    header = MetaData.parse_header([line.strip() for line in filled_lines(data[: end.end()])])
+    try:
+        header = MetaData.parse_header([line.strip() for line in filled_lines(data[: end.end()])])
+    except ValueError:
+        raise PcgenError("its header is not a whole one of PCD version 0.7. Export it again.") from None
     check_claim(header.points)
     if sum(header.count) > _MAX_FIELDS or not {*"xyz"} <= {*header.fields}:
         raise PcgenError(f"it needs the fields x, y and z, among at most {_MAX_FIELDS:,}. Export it again.")

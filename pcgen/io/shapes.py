@@ -7,17 +7,18 @@ import numpy as np
 from pcgen.errors import PcgenError, reading
 from pcgen.io import arrays, meshes, scans
 from pcgen.io.checks import Mesh, as_cloud, check_bytes, check_finite, finite_rows
+from pcgen.io.obj import parse_obj
 from pcgen.io.ply import parse_ply
 from pcgen.io.text import parse_text
 
 _PARSERS = {
-    **dict.fromkeys((".csv", ".pts", ".txt", ".xyz"), parse_text),
+    **dict.fromkeys((".asc", ".csv", ".pts", ".txt", ".xyz", ".xyzn", ".xyzrgb"), parse_text),
     **dict.fromkeys((".h5", ".hdf5"), arrays.parse_hdf5),
     **dict.fromkeys((".las", ".laz"), scans.parse_las),
     ".glb": meshes.parse_glb,
     ".npy": arrays.parse_npy,
     ".npz": arrays.parse_npz,
-    ".obj": meshes.parse_obj,
+    ".obj": parse_obj,
     ".off": meshes.parse_off,
     ".pcd": scans.parse_pcd,
     ".ply": parse_ply,
@@ -50,6 +51,4 @@ def parse_shape(data: bytes, suffix: str, drop_nan: bool = True) -> Mesh:
     if drop_nan and not len(faces):
         return Mesh(finite_rows(vertices))
     check_finite(vertices)
-    if len(faces) and not 0 <= faces.min() <= faces.max() < len(vertices):
-        raise PcgenError("a face names a vertex that does not exist. Export it again.")
     return Mesh(vertices, faces)

@@ -22,7 +22,7 @@ def parse_text(data: bytes) -> Mesh:
     head = list(islice(lines, _MOST_TITLE_ROWS))
     start = next((index for index, line in enumerate(head) if _is_data(line)), None)
     if start is None:
-        raise PcgenError("it has no rows of three numbers. Save it in UTF-8, with x, y and z on each row.")
+        raise PcgenError("it has no rows of three numbers. Save it as text, with x, y and z on each row.")
     preamble, rows = head[:start], head[start:]
     delimiter = _delimiter(rows[0])
     if len(rows) > 1 and re.fullmatch(r"\W?0\W1\W2(\W\d+)*", rows[0]) and "." in rows[1]:
@@ -34,11 +34,22 @@ def parse_text(data: bytes) -> Mesh:
     points = _coordinates(chain(rows, lines), delimiter, max(width, 3), columns or [0, 1, 2])
     if not columns and width > len(points) and len(points) in (3, 6):
         raise PcgenError(f"it has {len(points)} rows of {width:,} numbers. Save it with one point to a row.")
-    if not columns and width > 3 and (np.diff(points[:, 0]) == 1).all():
-        raise PcgenError(f"its first column looks like row numbers. {_NAME_THEM}")
+    if not columns and width > 3 and _begins_with_ids(points):
+        raise PcgenError(f"its first column looks like row numbers or labels. {_NAME_THEM}")
     if preamble and (count := preamble[-1].strip("\t,;")).isdecimal() and int(count) != len(points):
         raise PcgenError(f"it promises {int(count):,} points but has {len(points):,}. Copy it again.")
     return Mesh(points)
+
+
+def has_points(data: bytes) -> bool:
+    return any(map(_is_data, islice(text_lines(data), _MOST_TITLE_ROWS)))
+
+
+def _begins_with_ids(points: np.ndarray) -> bool:
+    """Whole numbers that rise, or that stand beside two columns of fractions."""
+    if (points[:1000, 0] % 1).any():
+        return False
+    return bool((np.diff(points[:, 0]) > 0).all() or (points[:, 1:] % 1).any(0).all())
 
 
 def _coordinates(lines: Iterator[str], delimiter: str | None, width: int, columns: list[int]) -> np.ndarray:
@@ -90,7 +101,8 @@ def _named_columns(preamble: list[str], delimiter: str | None, width: int) -> li
                 [i for i, name in enumerate(names) if re.fullmatch(pattern.format(a), name)] for a in "xyz"
             ]
             if all(len(matches) == 1 for matches in found):
-                if len(names) != width:
+                # CloudCompare's further columns may have spaces in their names.
+                if len(names) < width or (len(names) > width and max(found) != [2]):
                     raise PcgenError(
                         f"its header has {len(names)} columns, but its rows {width}. Mend the header."
                     )
