@@ -83,10 +83,11 @@ def choose_categories(wanted: str | Sequence[str], present: Collection[str], sou
     names = wanted_categories(wanted)
     if names is None:
         return sorted(present)
-    missing = [name for name in names if name not in map(str.lower, present)]
+    known = {name: category_of(name.lower()) for name in present}
+    missing = [name for name in names if name not in known.values()]
     if missing or not names:
         raise PcgenError(
             f"{source} has no {', '.join(missing) or 'such class'}. It has: {', '.join(sorted(present))}.\n"
             "Choose among these with --data.categories A,B, or take what is there with --data.categories all."
         )
-    return sorted(name for name in present if name.lower() in names)
+    return sorted(name for name in present if known[name] in names)

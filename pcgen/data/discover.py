@@ -19,7 +19,7 @@ PROCEDURAL, OWN = "procedural:", "own"
 MAX_PROCEDURAL = 100_000
 
 
-def locate(source: str) -> str:
+def locate(source: str, option: str = "pass --data.root PATH") -> str:
     """`source` in a form that means the same from any folder. If it is missing, says how to get it."""
     if source.startswith(PROCEDURAL):
         count = source.removeprefix(PROCEDURAL)
@@ -37,7 +37,7 @@ def locate(source: str) -> str:
     lines = [
         f"There is no data at {source}.",
         *hints,
-        f"Put the data set, unpacked or as zips, in the folder {source}, or pass --data.root PATH.",
+        f"Put the data set, unpacked or as zips, in the folder {source}, or {option}.",
         "Meanwhile, this needs no download: pcgen fit --config experiments/quickstart.yaml",
     ]
     raise PcgenError("\n".join(lines))

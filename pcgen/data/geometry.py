@@ -16,6 +16,8 @@ Y_UP = {
     "z": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]),
     "-y": np.diag([1.0, -1, -1]),  # As depth cameras have it
 }
+# The formats of CAD, surveying and robotics. The others come from graphics and learning, where y is up.
+Z_UP_FORMATS = {".las", ".laz", ".off", ".pcd", ".stl"}
 
 
 def cameras() -> np.ndarray:

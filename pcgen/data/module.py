@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader
 
 from pcgen.data.categories import choose_categories
 from pcgen.data.dataset import EvaluationSet, Item, TrainingSet
+from pcgen.data.discover import locate
 from pcgen.data.loading import EpochSampler, create_loader, share
 from pcgen.data.prepare import open_or_prepare
 from pcgen.data.records import SURFACE_POINTS
@@ -112,9 +113,12 @@ class ShapeData(LightningDataModule):
     def clouds(self, root: str | None = None) -> "ShapeData":
         """The same training shapes, or another data set's, as plain batches with no pictures."""
         if root:
+            locate(root, f"replace {root} with its path, in the option that names it")
             settings = replace(self.settings, root=root, categories="all", up=None, layout=None)
             clouds = ShapeData(settings, self.points, False, self.seed)
-            clouds.leave_out("train", {self.store.identities[row] for row in self._members("test")})
+            ours = list(zip(self.store.identities, self.store.splits, strict=True))
+            clouds.leave_out("train", {identity for identity, split in ours if split != "train"})
+            clouds.leave_out("val", {identity for identity, split in ours if split == "test"})
             clouds.start_worker, clouds.resume_at = self.start_worker, self.resume_at
             return clouds
         clouds = self.only(self.categories)

@@ -4,8 +4,10 @@ import os
 import shutil
 import tarfile
 import tempfile
+import unicodedata
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -34,6 +36,10 @@ class File:
     @property
     def path(self) -> PurePosixPath:
         return PurePosixPath(self.location)
+
+    @property
+    def suffix(self) -> str:
+        return "." + self.location.rpartition(".")[2].lower()
 
     def open(self) -> IO[bytes]:
         path = Path(self.on_disk)
@@ -80,14 +86,14 @@ def list_files(root: Path, suffixes: set[str], scratch: Path) -> list[File]:
     files: list[File] = []
     for path in walk(root, {*suffixes, ".zip"}):
         # The root's own name may be a class or a split, so it is part of each path.
-        name = path.relative_to(root.parent).as_posix()
+        name = _composed(path.relative_to(root.parent).as_posix())
         with reading(path, "zip or tar archive"):
             if path.suffix.lower() == ".zip":
                 files += _list_zip(path, name[: -len(".zip")], suffixes, scratch)
             elif path.suffix.lower() in suffixes:
-                files.append(File(name, path.stat().st_size, str(path)))
+                files.append(File(name, stamp(path)[0], str(path)))
             else:
-                files += _unpack_tar(path, path.stem.removesuffix(".tar"), suffixes, scratch)
+                files += _unpack_tar(path, Path(name).stem.removesuffix(".tar"), suffixes, scratch)
     return files
 
 
@@ -96,18 +102,18 @@ def walk(root: Path, suffixes: set[str]) -> Iterator[Path]:
     if root.is_file():
         yield root
         return
-    visited = set()
     for folder, subfolders, names in os.walk(root, onerror=_refuse_folder, followlinks=True):
-        visited.add(Path(folder).resolve())
-        subfolders[:] = sorted(
-            name for name in subfolders if not _is_junk(name) and Path(folder, name).resolve() not in visited
-        )
-        yield from (Path(folder, name) for name in sorted(names) if _is_wanted(PurePosixPath(name), suffixes))
+        here = Path(folder)
+        subfolders[:] = sorted(name for name in subfolders if not (_is_junk(name) or _is_loop(here / name)))
+        for link in (here / name for name in names if "." not in name):
+            if not link.exists():  # It may have been a class or a split.
+                raise PcgenError(f"{link} is a link that leads nowhere. Mend or remove it.")
+        yield from (here / name for name in sorted(names) if _is_wanted(PurePosixPath(name), suffixes))
 
 
 def stamp(path: Path) -> tuple[int, int, int]:
     """The change time catches an edit that keeps both the size and the modification time."""
-    status = path.stat()
+    status = path.stat() if path.exists() else path.lstat()  # A dead link is a shape to skip and count.
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
@@ -122,6 +128,13 @@ def _refuse_folder(error: OSError) -> None:
     raise PcgenError(f"{error.filename}: {error.strerror}. Make the folder readable, or move it away.")
 
 
+def _is_loop(folder: Path) -> bool:
+    """Whether it links to a folder above it, on the way walked or on the disk."""
+    return folder.is_symlink() and any(
+        map(folder.samefile, (*folder.parents, *folder.parent.resolve().parents))
+    )
+
+
 def _is_junk(name: str) -> bool:
     return name in ("__MACOSX", "lost+found") or name.startswith(".")
 
@@ -131,13 +144,25 @@ def _is_wanted(path: PurePosixPath, suffixes: set[str]) -> bool:
 
 
 def _inside(name: str) -> PurePosixPath:
-    return PurePosixPath(name.replace("\\", "/").lstrip("/"))
+    return PurePosixPath(_composed(name).replace("\\", "/").lstrip("/"))
+
+
+def _composed(name: str) -> str:
+    """macOS spells accents in two characters. A name must be the same everywhere, as splits follow it."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _member_name(entry: zipfile.ZipInfo) -> str:
+    """macOS and Info-ZIP write UTF-8 without saying so, which `zipfile` reads as code page 437."""
+    with suppress(UnicodeError):
+        return entry.filename.encode("cp437").decode()
+    return entry.filename
 
 
 def _list_zip(path: Path, name: str, suffixes: set[str], scratch: Path) -> Iterator[File]:
     on_disk = str(path)
     for entry in _open_zip(path, stamp(path)).infolist():
-        if not entry.is_dir() and _is_wanted(inside := _inside(entry.filename), suffixes):
+        if not entry.is_dir() and _is_wanted(inside := _inside(_member_name(entry)), suffixes):
             file = File(f"{name}/{inside}", entry.file_size, on_disk, entry.filename)
             if inside.suffix.lower() == ".h5" and file.size > _SMALL_TABLE:
                 file = _copy(file.open(), file, scratch)

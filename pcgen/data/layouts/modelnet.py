@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from pcgen.data.categories import MODELNET40
 from pcgen.data.layouts import NAME, SPLIT, Layout, Shape, entries, index
-from pcgen.data.layouts.own_names import says_scan
+from pcgen.data.layouts.own_names import says_partial, says_scan
 from pcgen.data.layouts.pictures import MODELNET_ID, PICTURES, modelnet_views, with_views
 from pcgen.data.layouts.tables import labelled_shapes, listed_tables
 from pcgen.data.layouts.upright import with_measured_up
@@ -102,7 +102,8 @@ def _in_split_folders(files: list[File], suffix: str) -> list[Shape]:
                 others.add(name)
     names = {file.path.name.partition(".")[0] for file in theirs}
     # Copies in other formats may lie beside them, but no further shapes, and no partial scans.
-    if others - names or any(says_scan(file.path) for file in theirs):
+    has_scans = any(says_partial(f.path) for f in theirs) or len({says_scan(f.path) for f in theirs}) > 1
+    if others - names or has_scans:
         return []
     found = index(theirs, rf"{NAME}/{SPLIT}/([^/.]+)[^/]*", suffix)
     return [Shape.in_file(file, name, category, split) for (category, split, name), file in found.items()]

@@ -20,7 +20,8 @@ class ShapeNet55(Layout):
         lists = index(files, f"(ShapeNet-55|ShapeNet-34|ShapeNet-Unseen21)/{SPLIT}", ".txt")
         if (clouds and not lists) or 0 < len(lists) == len(files):
             raise PcgenError(
-                f"{self.title} needs both {self.pattern}. Point to a folder with both.\n{self.obtain}"
+                "ShapeNet-55/34 needs both the clouds in shapenet_pc/ and the lists in ShapeNet-55/, "
+                f"ShapeNet-34/ or ShapeNet-Unseen21/. Point to a folder with both.\n{self.obtain}"
             )
         for (folder, split), listing in lists.items():
             for entry in entries(listing) if folder.lower() == self.lists.lower() else ():
