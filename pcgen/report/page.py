@@ -19,7 +19,7 @@ from pcgen.report.contents import COLOURS, REACH, VIEW, Section, Strip, View, dr
 from pcgen.report.tables import text_rows
 
 _ASSETS = files("pcgen.report") / "assets"
-_LARGEST_PICTURE = 384
+_LARGEST_PICTURE = 320
 _ERROR_QUANTILE = 0.98  # Where the scale of errors ends, so that a few strays do not flatten it
 
 
@@ -83,8 +83,8 @@ def _view(view: View, top_error: float) -> dict[str, Any]:
 
 def _address(picture: Image.Image) -> str:
     buffer = io.BytesIO()
-    picture.convert("RGB").save(buffer, "JPEG", quality=92)
-    return f"data:image/jpeg;base64,{_base64(buffer.getvalue())}"
+    picture.convert("RGB").save(buffer, "PNG")
+    return f"data:image/png;base64,{_base64(buffer.getvalue())}"
 
 
 def _base64(data: bytes) -> str:

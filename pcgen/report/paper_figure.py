@@ -40,7 +40,7 @@ def save_paper_figure(sections: Sequence[Section], path: Path) -> None:
                 write(left + _TILE / 2, top - _TITLE / 2, textwrap.fill(strip.title, 18, max_lines=1))
                 for row, view in enumerate(drawable(strip), 1):
                     place = left / width, 1 - (top + _TILE * row) / height, _TILE / width, _TILE / height
-                    _draw(figure.add_axes(place, xlim=(-1.05, 1.05), ylim=(-1.05, 1.05)), view)
+                    _draw(figure.add_axes(place, xlim=(-1.1, 1.1), ylim=(-1.1, 1.1)), view)
         figure.savefig(path)
 
 
@@ -54,8 +54,6 @@ def _draw(axes: Axes, view: View) -> None:
         x, y, nearness = dots[dots[:, 2].argsort()].T
         light = (0.9 + 0.55 * nearness).clip(0.35, 1.35)
         colours = np.outer(light / 255, COLOURS[view.role]).clip(0, 1)
-        axes.scatter(
-            x, y, 3.5, colours, edgecolors=0.7 * colours, linewidths=0.2, rasterized=True, clip_on=False
-        )
+        axes.scatter(x, y, 3.5, colours, edgecolors=0.7 * colours, linewidths=0.2, rasterized=True)
     else:
         axes.text(0, 0, textwrap.fill(view.remark, 16), ha="center", va="center", color="grey")

@@ -79,8 +79,8 @@ class Replay:
         A task may add examples to the inputs, and fit the model to them for a while. So `ask` is called just
         when the model is given the batch's own picture or cloud.
         """
-        task, answers = self.task, []
-        source = task.source_input(batch)
+        task, source = self.task, self.task.source_input(batch)
+        answers: list[T] = []
 
         def overhear(_: nn.Module, arguments: tuple[Inputs]) -> None:
             if torch.equal(getattr(arguments[0], task.source), source):

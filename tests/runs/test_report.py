@@ -131,6 +131,14 @@ def test_a_model_that_reads_more_than_its_code_gets_no_interpolation(tmp_path):
     assert [strip.title for strip in section.figures] == ["Several predictions for one input"]
 
 
+@pytest.mark.slow
+def test_a_generative_model_shows_new_shapes(tmp_path):
+    run = scored(tmp_path / "run", model("pointflow"), CLOUD_MODEL, {"model.generative": True})
+    (figure,) = (strip for strip in section_of(run).figures if strip.title == "New shapes")
+    first, *others = (view.points for view in figure.views)
+    assert len(others) == 3 and not any(np.allclose(first, other) for other in others)
+
+
 def test_per_category_runs_and_seeds_make_one_column(tmp_path):
     runs = [
         scored(tmp_path / f"{name}{seed}", CLOUD_MODEL, {"data.categories": [name], "seed_everything": seed})

@@ -51,7 +51,7 @@ def visit(address):
 
 def picture(tile):
     """Once the page has drawn all that is on screen."""
-    tile.scroll_into_view_if_needed()
+    tile.evaluate("tile => tile.scrollIntoView({block: 'center'})")  # Clear of the bar of colourings
     tile.evaluate("() => new Promise(requestAnimationFrame).then(() => new Promise(requestAnimationFrame))")
     tile.page.wait_for_selector("body[aria-busy=false]")
     return np.asarray(Image.open(io.BytesIO(tile.screenshot())).convert("RGB"), int)[4:-4, 4:-4]
