@@ -58,7 +58,7 @@ class CGCE(Model):
         features = self.encoder(inputs)  # (B, C)
         logits = self.novel_logits if inputs.label is None else self.logits[inputs.label]
         embedding = sparsemax(logits).flatten(1) @ self.codes  # (B or 1, D)
-        code = torch.cat([features, embedding.expand(len(features), -1)], 1)
+        code = torch.cat([features, embedding.expand(features.shape[0], -1)], 1)
         return Output(self.decoder(code, inputs.num_points), code=code)
 
     def adapted_parameters(self) -> list[nn.Parameter]:

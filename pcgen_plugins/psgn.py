@@ -94,7 +94,7 @@ class PSGN(Model):
                 grid = _resize(grid, *earlier[step].shape[2:]) + self.skips[step](earlier[step])
             grid = refine(grid.relu()).relu()
         grid = self.to_points(_resize(grid, self.side, self.side))  # (B, 6, side, side)
-        return grid.permute(0, 2, 3, 1).reshape(len(grid), -1, 3)
+        return grid.permute(0, 2, 3, 1).reshape(grid.shape[0], -1, 3)
 
 
 def _conv(before: int, after: int) -> nn.Conv2d:

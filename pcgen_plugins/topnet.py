@@ -43,9 +43,9 @@ class TopNet(Model):
 
     def forward(self, inputs: Inputs) -> Output:
         code = self.encoder(inputs)  # (B, C)
-        shape = (len(code), 1, -1, self.node_width)
+        shape = (code.shape[0], 1, -1, self.node_width)
         nodes = self.root(code).tanh().view(shape)
         for level in self.levels:
             nodes = level(code, nodes).reshape(shape)
-        points = self.leaves(code, nodes).reshape(len(code), -1, 3)
+        points = self.leaves(code, nodes).reshape(code.shape[0], -1, 3)
         return Output(thin(points, inputs.num_points, random=self.training), code=code)

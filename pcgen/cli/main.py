@@ -16,7 +16,7 @@ COMMANDS = {
     "grid": "Train and test every combination of some options and seeds.",
     "compare": "Compare runs in a table.",
     "report": "Compare runs on a page with tables, curves and clouds.",
-    "predict": "Turn pictures or clouds into PLY files with a trained model.",
+    "predict": "Turn pictures or clouds into clouds or meshes with a trained model.",
     "export": "Write a trained model as an ONNX file.",
     "score": "Score one cloud, or a folder of them, against another.",
     "prepare": "Sample and render a data set of meshes into a store.",

@@ -6,7 +6,10 @@ from typing import Any
 from tabulate import tabulate
 
 from pcgen.errors import PcgenError
+from pcgen.model import Model
 from pcgen.registry import MODELS
+
+_EXTRAS = {"label": "label (the true class)", "support": "support (example shapes)"}
 
 
 def run(parser: ArgumentParser, options: list[str]) -> None:
@@ -32,6 +35,12 @@ def _describe(name: str) -> dict[str, Any]:
         model = MODELS.load(name)
     except PcgenError as error:  # A broken plugin is shown beside the working ones.
         return row | {"error": str(error)}
-    by_encoder = ["image or points"] if "encoder" in inspect.signature(model).parameters else []
-    reads = [f"{read} (the true class)" if read == "label" else read for read in model.reads]
-    return row | {"inputs": ", ".join(by_encoder + reads), "paper": model.paper}
+    return row | {"inputs": _inputs(model), "paper": model.paper}
+
+
+def _inputs(model: type[Model]) -> str:
+    """From what the class declares, since building every model would take seconds."""
+    sources = [read for read in model.reads if read in ("image", "points")]
+    if not sources and "encoder" in inspect.signature(model).parameters:
+        sources = ["image" if "support" in model.reads else "image or points"]  # Only pictures get a support.
+    return ", ".join(sources + [_EXTRAS[read] for read in model.reads if read in _EXTRAS])

@@ -1,6 +1,7 @@
 """Items of a store. Every draw follows from a seed, the epoch and the shape, never from the loader."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import torch
 from torch.utils.data import Dataset
 
 from pcgen import ops
-from pcgen.data.framing import frame_view
+from pcgen.data.framing import Framing
+from pcgen.data.recolouring import recoloured
 from pcgen.files import hash_number
 
 if TYPE_CHECKING:
@@ -37,6 +39,7 @@ class ShapeSet(Dataset[Item]):
         self.label_of = {category: label for label, category in enumerate(data.categories)}
         self.labels = [self.label_of[self.store.categories[row]] for row in self.rows]
         self.farthest = self.settings.truth == "farthest"
+        self.framing = Framing(self.settings.image_size, self.settings.background, self.settings.framing)
         self.second_sample = False
 
     def __len__(self) -> int:
@@ -49,7 +52,7 @@ class ShapeSet(Dataset[Item]):
         return int(self.store.view_counts[row]) if self.images else 1
 
     def fetch(self, row: int, view: int, rng: np.random.Generator) -> Item:
-        """Any row of the chosen categories, unaugmented. It has no `truth` where that is withheld."""
+        """Any row of the chosen categories, with its points as they are, or no `truth` if withheld."""
         store, settings = self.store, self.settings
         item: Item = {"row": row, "label": self.label_of[store.categories[row]], "view": view}
         item["radius"] = np.float32(store.radii[row])
@@ -58,8 +61,11 @@ class ShapeSet(Dataset[Item]):
             if self.second_sample:
                 item["second_sample"], _ = draw_points(rest, self.points, self.farthest, rng)
         if self.images:
-            item["image"] = frame_view(store.view(row, view), settings.image_size, settings.background)
+            item["image"] = self.picture(store.view(row, view, settings.framing), rng)
         return item
+
+    def picture(self, view: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.framing(view)
 
 
 class TrainingSet(ShapeSet):
@@ -79,6 +85,23 @@ class TrainingSet(ShapeSet):
         """`fetch`, augmented."""
         item = self.fetch(row, view, rng)
         return item | {"truth": self.augment(item["truth"], rng)}
+
+    def picture(self, view: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if not (settings := self.settings).recolours:
+            return super().picture(view, rng)
+        return recoloured(view, self.framing, settings.colour_jitter, settings.random_background, rng)
+
+    def learnt_framing(self) -> Framing:
+        """With what a model will have seen, judged by up to 100 of the pictures."""
+        if not self.images:
+            return self.framing
+        views = [self.store.view(row, 0, self.settings.framing) for row in self.rows[:: len(self) // 100 + 1]]
+        # Lossy files of grey pictures have a trace of colour.
+        grey = all(np.ptp(view[..., :-1], axis=2).max() <= 8 for view in views)
+        opaque = sum(int(view[..., -1].min()) == 255 for view in views)
+        return replace(
+            self.framing, grey=grey and not self.settings.colour_jitter, busy=opaque > len(views) / 10
+        )
 
     def augment(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if self.settings.rotation:

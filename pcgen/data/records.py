@@ -2,13 +2,15 @@
 
 import struct
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from pcgen import ops
-from pcgen.data.framing import as_view
+from pcgen.data.framing import object_view, whole_view
 from pcgen.data.geometry import Y_UP, cameras, points_of, scan_cameras, unit_ball
 from pcgen.data.layouts import Shape
 from pcgen.errors import PcgenError, reading
@@ -68,9 +70,20 @@ def pack_view(view: np.ndarray) -> bytes:
     )
 
 
-def unpack_view(packed: bytes) -> np.ndarray:
+def pack_picture(picture: Image.Image, size: int) -> bytes:
+    """Its object, if that can be found, then the whole. Found once here, it costs training nothing."""
+    found = b""
+    with suppress(PcgenError):
+        found = pack_view(object_view(picture, size))
+    return found + pack_view(whole_view(picture, size))
+
+
+def unpack_view(packed: bytes, framing: str = "whole") -> np.ndarray:
     height, width, channels = _VIEW_HEADER.unpack_from(packed)
-    planes = zlib.decompressobj().decompress(packed[_VIEW_HEADER.size :], height * width * channels)
+    unpacker = zlib.decompressobj()
+    planes = unpacker.decompress(packed[_VIEW_HEADER.size :], height * width * channels + 1)
+    if framing == "whole" and unpacker.unused_data:
+        return unpack_view(unpacker.unused_data, "object")
     return np.frombuffer(planes, np.uint8).reshape(channels, height, width).transpose(1, 2, 0)
 
 
@@ -93,10 +106,10 @@ def _record(shape: Shape, recipe: Recipe) -> Record:
     renders, scans = size and recipe.renders, 0 if partials else recipe.scans
     if shape.load and (renders or scans):
         surface = ops.Triangles(placed(source.vertices), source.faces) if is_mesh else ops.Splats(points)
-        views = list(surface.render(cameras(), size)) if renders else []
+        views = list(map(pack_view, surface.render(cameras(), size))) if renders else []
         partials += [_scan(surface, seed, number) for number in range(scans)]
     if size:
-        views += [as_view(load(), size) for load in shape.images]
+        views += [pack_picture(load(), size) for load in shape.images]
     return Record(
         _text(shape.name),
         _text(shape.category),
@@ -107,7 +120,7 @@ def _record(shape: Shape, recipe: Recipe) -> Record:
         radius,
         points=[points.astype("<f4").tobytes()] if shape.load else [],
         partials=[cloud.astype("<f4").tobytes() for cloud in partials],
-        views=[pack_view(view) for view in views],
+        views=views,
     )
 
 

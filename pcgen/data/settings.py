@@ -20,6 +20,11 @@ class DataSettings:
         num_workers: Loader processes. By default, none on the CPU and up to 8 beside a GPU.
         image_size: Side of the model's pictures, in pixels.
         background: What lies behind the object.
+        framing: `object` cuts the object out, centres it and scales it to the frame, so that a photo can be
+            made to look the same. `whole` keeps each picture as it is, as the papers do.
+        colour_jitter: In training, scale the object's brightness, and then each of its channels, by a
+            factor of up to 2 to this power, either way.
+        random_background: In training, the share of pictures that get a random background.
         truth: How true clouds are drawn from the surface: uniformly, or by farthest-point sampling.
         surface_points: Points kept per shape when raw data is prepared. By default 8,192, or twice the
             protocol's count if that is more.
@@ -36,6 +41,9 @@ class DataSettings:
     num_workers: int | None = None
     image_size: int = IMAGE_SIZE
     background: Literal["white", "black"] = "white"
+    framing: Literal["object", "whole"] = "object"
+    colour_jitter: float = 0.0
+    random_background: float = 0.0
     truth: Literal["uniform", "farthest"] = "uniform"
     surface_points: int | None = None
     rotation: float = 0.0
@@ -54,3 +62,10 @@ class DataSettings:
         for name, limit in lowest.items():
             if (getattr(self, name) or 0) < limit:
                 raise PcgenError(f"data.{name} must be at least {limit}, not {getattr(self, name)}.")
+        for name in ("colour_jitter", "random_background"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise PcgenError(f"data.{name} must be from 0 to 1, not {getattr(self, name)}.")
+
+    @property
+    def recolours(self) -> bool:
+        return bool(self.colour_jitter or self.random_background)

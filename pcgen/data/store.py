@@ -65,11 +65,14 @@ class Store:
         """An `(m, 3)` scan, in the frame of `points`."""
         return self._read("partials", row, number)
 
-    def view(self, row: int, number: int) -> np.ndarray:
-        """`(H, W, 2 or 4)` bytes: the grey or colour over black, then the coverage."""
+    def view(self, row: int, number: int, framing: str = "whole") -> np.ndarray:
+        """`(H, W, 2 or 4)` bytes: the grey or colour over black, then the coverage.
+
+        With `object`, a data set's own picture comes without its background, if that could be told apart.
+        """
         packed = self._read("views", row, number).tobytes()
         with reading(self.path, "store"):
-            return unpack_view(packed)
+            return unpack_view(packed, framing)
 
     def to_source(self, row: int, points: np.ndarray) -> np.ndarray:
         """Points in a shape's stored frame, as float64 in its source's position, units and axes."""

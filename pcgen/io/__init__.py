@@ -3,9 +3,7 @@
 from pcgen.io.checks import Mesh, as_cloud, finite_rows
 from pcgen.io.images import IMAGE_SUFFIXES, parse_image, read_image, write_image
 from pcgen.io.shapes import SHAPE_SUFFIXES, parse_shape, read_points, read_shape
-from pcgen.io.writing import MESH_OUTPUTS, POINT_OUTPUTS, made_by_pcgen, write_mesh, write_points
-
-write_ply = write_points
+from pcgen.io.writing import MESH_OUTPUTS, POINT_OUTPUTS, write_mesh, write_points
 
 __all__ = [
     "IMAGE_SUFFIXES",
@@ -15,7 +13,6 @@ __all__ = [
     "Mesh",
     "as_cloud",
     "finite_rows",
-    "made_by_pcgen",
     "parse_image",
     "parse_shape",
     "read_image",

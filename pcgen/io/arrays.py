@@ -3,12 +3,15 @@
 import io
 import zipfile
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
-import h5py
 import numpy as np
 
 from pcgen.errors import PcgenError, some_of
 from pcgen.io.checks import Mesh, as_cloud, check_bytes, check_whole
+
+if TYPE_CHECKING:  # Slow to import
+    import h5py
 
 _CLOUD_NAMES = (
     "points",
@@ -44,6 +47,8 @@ def parse_npz(data: bytes) -> Mesh:
 
 
 def parse_hdf5(data: bytes) -> Mesh:
+    import h5py
+
     with h5py.File(io.BytesIO(data)) as file:
         array = hdf5_array(file, _cloud_among(file))
         if array.ndim == 3 and len(array) > 1:
@@ -52,8 +57,10 @@ def parse_hdf5(data: bytes) -> Mesh:
         return Mesh(as_cloud(array[()]))
 
 
-def hdf5_array(file: h5py.File, name: str) -> h5py.Dataset:
+def hdf5_array(file: "h5py.File", name: str) -> "h5py.Dataset":
     """HDF5 has three ways to point into other files, and none is followed."""
+    import h5py
+
     link = file.get(name, getlink=True)
     if link is None:
         raise PcgenError(f"it has no array '{name}', only {some_of(list(file))}. Copy it again.")

@@ -4,14 +4,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
-import h5py
 import numpy as np
 
 from pcgen.errors import PcgenError
 from pcgen.files import atomic_write
 from pcgen.io.checks import NO_FACES, Mesh
 
-_MARK = "made by pcgen"
 Writer = Callable[[BinaryIO, Mesh], None]
 
 
@@ -23,12 +21,6 @@ def write_points(path: str | Path, points: np.ndarray) -> None:
 def write_mesh(path: str | Path, vertices: np.ndarray, faces: np.ndarray) -> None:
     """`(V, 3)` vertices and `(F, 3)` triangles as OBJ, PLY or GLB, by the extension."""
     _write(Path(path), _MESH_WRITERS, vertices, faces)
-
-
-def made_by_pcgen(path: Path) -> bool:
-    """Whether the file bears the mark of these writers. NPY and XYZ have no room for one."""
-    with path.open("rb") as file:
-        return _MARK.encode() in file.read(4096)
 
 
 def _write(path: Path, writers: Mapping[str, Writer], vertices: np.ndarray, faces: np.ndarray) -> None:
@@ -44,7 +36,7 @@ def _write(path: Path, writers: Mapping[str, Writer], vertices: np.ndarray, face
 
 def _ply(file: BinaryIO, mesh: Mesh) -> None:
     kind = "double" if mesh.vertices.itemsize == 8 else "float"
-    header = ["ply", "format binary_little_endian 1.0", f"comment {_MARK}"]
+    header = ["ply", "format binary_little_endian 1.0"]
     header += [f"element vertex {len(mesh.vertices)}", *(f"property {kind} {axis}" for axis in "xyz")]
     if len(mesh.faces):
         header += [f"element face {len(mesh.faces)}", "property list uchar int vertex_indices"]
@@ -63,7 +55,7 @@ def _xyz(file: BinaryIO, mesh: Mesh) -> None:
 
 
 def _obj(file: BinaryIO, mesh: Mesh) -> None:
-    np.savetxt(file, mesh.vertices, f"v {_row_format(mesh.vertices)}", header=_MARK)
+    np.savetxt(file, mesh.vertices, f"v {_row_format(mesh.vertices)}")
     np.savetxt(file, mesh.faces + 1, "f %d %d %d")
 
 
@@ -72,15 +64,15 @@ def _npy(file: BinaryIO, mesh: Mesh) -> None:
 
 
 def _hdf5(file: BinaryIO, mesh: Mesh) -> None:
+    import h5py
+
     with h5py.File(file, "w") as written:
-        written.attrs["comment"] = np.bytes_(_MARK)
         written["data"] = mesh.vertices
 
 
 def _pcd(file: BinaryIO, mesh: Mesh) -> None:
     from pypcd4 import PointCloud
 
-    file.write(f"# {_MARK}\n".encode())
     PointCloud.from_points(mesh.vertices, ("x", "y", "z"), [mesh.vertices.dtype] * 3).save(file)
 
 
@@ -92,11 +84,7 @@ def _glb(file: BinaryIO, mesh: Mesh) -> None:
     scene = trimesh.Scene()
     body = trimesh.Trimesh(mesh.vertices - centre, mesh.faces, process=False)
     scene.add_geometry(body, transform=trimesh.transformations.translation_matrix(centre))
-    file.write(
-        trimesh.exchange.gltf.export_glb(
-            scene, tree_postprocessor=lambda tree: tree["asset"].update(generator=_MARK)
-        )
-    )
+    file.write(trimesh.exchange.gltf.export_glb(scene))
 
 
 _POINT_WRITERS = {".ply": _ply, ".npy": _npy, ".xyz": _xyz, ".pcd": _pcd, ".h5": _hdf5}

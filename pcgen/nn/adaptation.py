@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from pcgen.errors import PcgenError
-from pcgen.model import Encoder, Inputs, Model, Objective, Output
+from pcgen.model import Encoder, Inputs, Model, Objective
 
 # Steps and learning rate of Adam: for a model's own few parameters, and for fine-tuning its weights.
 _OWN, _FINETUNE = (100, 1e-2), (20, 1e-4)
@@ -43,8 +43,8 @@ class Adaptation:
     @contextmanager
     def __call__(
         self, model: Model, support: Inputs, objective: Objective, classes: int
-    ) -> Iterator[Callable[[Inputs], Output]]:
-        """Gives the model as a function of inputs of the support's class, with no `support` or `label`.
+    ) -> Iterator[Callable[[Inputs], Inputs]]:
+        """Gives a function that adds the `support` and `label` to inputs of the support's class.
 
         `support` holds K clouds, their pictures if `needs_pictures`, and the `num_points` to fit with. The
         model must be in evaluation mode, and stays so: a few examples give batch norm no statistics.
@@ -74,7 +74,7 @@ class Adaptation:
                     if "label" in reads and not model.adapted_parameters():
                         label = min(range(classes), key=lambda label: loss(label).item())
                     self._descend(parameters, partial(loss, label))
-            yield lambda inputs: model(complete(inputs, shown, label))
+            yield lambda inputs: complete(inputs, shown, label)
 
     @torch.enable_grad()
     def _descend(self, parameters: list[nn.Parameter], loss: Callable[[], Tensor]) -> None:

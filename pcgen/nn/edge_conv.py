@@ -18,7 +18,11 @@ from pcgen.nn.pooling import group_max, in_chunks
 
 def neighbour_indices(query: Tensor, points: Tensor, k: int) -> Tensor:
     """The `k` nearest of `points` to each query, or all of a smaller cloud."""
-    return ops.knn(query.detach(), points.detach(), min(k, points.shape[1])).indices
+    k = min(k, points.shape[1])
+    if torch.compiler.is_exporting():  # A graph cannot hold pcgen's kernels. Doubles keep near ties in order.
+        query, points = query.double(), points.double()
+        return (2 * query @ points.mT - points.square().sum(2)[:, None]).topk(k).indices
+    return ops.knn(query.detach(), points.detach(), k).indices
 
 
 def _rows(neighbours: Tensor, values: Tensor) -> Tensor:

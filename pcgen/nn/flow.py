@@ -9,7 +9,6 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torchdiffeq import odeint_adjoint
 
 from pcgen.errors import PcgenError
 
@@ -105,6 +104,8 @@ class ContinuousFlow(nn.Module):
 
     def _solve(self, points: Tensor, code: Tensor, probes: Tensor, backwards: bool) -> list[Tensor]:
         """Where the points end, and the log-determinant of the way there."""
+        from torchdiffeq import odeint_adjoint  # Slow to import
+
         code, end = code.to(points.dtype), self.root_of_end.square()
         times = torch.stack([torch.zeros_like(end), end])
         try:

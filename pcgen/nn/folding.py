@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from pcgen.model import Output
 from pcgen.nn.norm import mean_and_scale
 
+_MOST_VALUES = 2**24  # Of a shape's first layer at once, so that a dense cloud fits in memory
+
 
 def patch_weights(*shape: int, fan_in: int) -> nn.Parameter:
     """Drawn as `nn.Linear` draws its own."""
@@ -86,6 +88,9 @@ class Folding(nn.Module):
         `code` is `(B, C)`, or `(B, P, C)` if each patch has its own. `points` are `(P, D, n)` if all shapes
         share them, or else `(B, P, n, D)`, as another folding layer gives them.
         """
+        step = max(_MOST_VALUES // self.bias.numel(), 1)
+        if not self.training and points.shape[2] > step:  # Points are then independent of one another.
+            return torch.cat([self(code, part) for part in points.split(step, 2)], 2)
         if code.ndim == 2:
             per_shape = torch.addmm(self.bias.flatten(0, 1), self.code_weight.flatten(0, 1), code.T)
         else:

@@ -101,7 +101,7 @@ class ImageEncoder(Encoder):
         grids = [_as_grid(each) for each in (*map(self._with_channels_last, seen[-1:]), last)]  # (B, H, W, C)
         height, width = grids[-1].shape[1:3]
         y, x = ((torch.arange(size, device=last.device) + 0.5) / size * 2 - 1 for size in (height, width))
-        positions = torch.cartesian_prod(y, x).flip(1).expand(len(last), -1, -1)  # (B, H * W, 2), as x, y
+        positions = torch.cartesian_prod(y, x).flip(1).expand(last.shape[0], -1, -1)  # (B, H * W, 2), as x, y
         maps = tuple(grid.permute(0, 3, 1, 2) for grid in grids)
         return Features(last.flatten(1, -2).mean(1), grids[-1].flatten(1, 2), positions, maps)
 

@@ -18,7 +18,7 @@ VALUES_PER_CHUNK = 2**20  # So many stay in a CPU's cache between being made and
 
 def group_max(values: Tensor) -> tuple[Tensor, Tensor]:
     """`values.max(1)` of `(G, n, C)`. On a CPU, only the pooling kernel finds the indices with vectors."""
-    if not values.is_cpu:
+    if not values.is_cpu or torch.compiler.is_exporting():
         return values.max(1)
     image = values[:, :, None].permute(0, 3, 1, 2)  # (G, C, n, 1), channels last
     best, winners = functional.max_pool2d(image, (values.shape[1], 1), return_indices=True)
@@ -26,7 +26,9 @@ def group_max(values: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def in_chunks(groups: Tensor, values_per_group: int) -> Sequence[Tensor]:
-    return groups.split(max(VALUES_PER_CHUNK // values_per_group, 1)) if groups.is_cpu else [groups]
+    if not groups.is_cpu or torch.compiler.is_exporting():  # A graph cannot loop over a batch of any size.
+        return [groups]
+    return groups.split(max(VALUES_PER_CHUNK // values_per_group, 1))
 
 
 class _LargestProducts(torch.autograd.Function):
@@ -81,7 +83,7 @@ class PooledMLP(nn.Module):
             groups = hidden.reshape(-1, *hidden.shape[-2:]).to(weight.dtype)  # (G, n, C)
             if self.norm is not None:
                 rows = groups.flatten(0, 1)
-                mean, scale = mean_and_scale(self.norm, lambda: self._moments(rows), len(rows))
+                mean, scale = mean_and_scale(self.norm, lambda: self._moments(rows), rows.shape[0])
                 weight, bias = weight * scale[:, None], (bias - mean) * scale + self.norm.bias
             return (_LargestProducts.apply(groups, weight) + bias).view(*hidden.shape[:-2], -1)
 

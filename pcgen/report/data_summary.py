@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 from tabulate import tabulate
 
-from pcgen.data.framing import frame_view
+from pcgen.data.framing import Framing
 from pcgen.data.geometry import cameras
 from pcgen.data.store import Store
 from pcgen.errors import some_of
@@ -74,7 +74,7 @@ def _draw(store: Store) -> Image.Image:
         ]
     if store.view_counts.any():
         rows["picture"] = [
-            as_picture(frame_view(store.view(row, min(count, 2) - 1), TILE, "white")) if count else nothing
+            as_picture(Framing(TILE)(store.view(row, min(count, 2) - 1, "object"))) if count else nothing
             for row, count in zip(shown, store.view_counts[shown], strict=True)
         ]
     return contact_sheet(rows, [store.names[row] for row in shown], cameras()[[1] * len(shown)], floor=True)

@@ -1,61 +1,149 @@
 """A trained model, put to use."""
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 import torch
-from PIL import Image
 
-from pcgen import io
-from pcgen.data.framing import as_model_input, frame_image
-from pcgen.data.geometry import Y_UP, points_of, unit_ball
-from pcgen.errors import PcgenError, reading, unknown
-from pcgen.io.images import as_rgba
-from pcgen.io.points import as_cloud, check_finite
+from pcgen.data.scan_frame import FramedScan
+from pcgen.errors import PcgenError, some_of, unknown
+from pcgen.files import hash_number
+from pcgen.io import Mesh
 from pcgen.model import Inputs
 from pcgen.runs.checkpoint import load_checkpoint
+from pcgen.runs.queries import Query, Source, cloud_query, picture_query, unit_frame, up_axis
 
-Source = str | Path | np.ndarray | Image.Image
+MAX_POINTS = 250_000
+
+
+class Answer(Protocol):
+    def __call__(self, queries: Sequence[Query], number: int = 0) -> list[Mesh]:
+        """The shapes for a batch. Each `number` is another sample."""
 
 
 class Predictor:
+    """The model of a run. docs/predict.md tells what each option does."""
+
     def __init__(self, run: str | Path, device: str | None = None) -> None:
-        checkpoint = load_checkpoint(run)
-        self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-        self.model, self.about = checkpoint.model.to(self.device), checkpoint.about
+        self.checkpoint, self.device = load_checkpoint(run), _device(device)
+        self.model, self.about = self.checkpoint.model.to(self.device), self.checkpoint.about
         self.reads = self.model.required_inputs()
 
-    @torch.no_grad()
-    def predict(self, source: Source, category: str | None = None) -> np.ndarray:
-        """An `(N, 3)` cloud for a picture or a cloud, with the up axis of the training data.
+    def predict(
+        self,
+        source: Source,
+        category: str | None = None,
+        *,
+        mask: Source | None = None,
+        support: str | Path | None = None,
+        points: int | None = None,
+        seed: int = 0,
+        up: str | None = None,
+    ) -> np.ndarray:
+        """An `(N, 3)` cloud for a picture or a cloud, given as a path, a PIL image, an array or a tensor.
 
         A picture's result lies in the unit ball. A cloud's comes back in its position, units and precision.
-        `category` is for models that read the label.
         """
-        to_y_up, count = Y_UP[self.about["up"]], self.about["points"]
-        image = points = None
-        centre, radius, dtype = np.zeros(3), 1.0, np.dtype(np.float32)
-        if "image" in self.reads:
-            pixels = frame_image(_as_image(source), **self.about["image"])
-            image = as_model_input(torch.from_numpy(pixels)[None].to(self.device))
-        else:
-            shape = _as_shape(source)
-            with reading(source if isinstance(source, str | Path) else "The input", "cloud"):
-                cloud, dtype = points_of(shape, count), shape.vertices.dtype
-                centre, radius = unit_ball(cloud)
-            points = torch.from_numpy((cloud - centre) / radius @ to_y_up)[None].float().to(self.device)
-        output = self.model(Inputs(image, points, self._label(category), num_points=count)).points[0]
-        return (output.cpu().numpy() @ to_y_up.T * radius + centre).astype(dtype)
+        return self._one(source, mask, up, category, support, points, seed).vertices
 
-    def _label(self, category: str | None) -> torch.Tensor | None:
-        categories = self.about["categories"]
+    def mesh(
+        self, source: Source, *, mask: Source | None = None, up: str | None = None, **options: Any
+    ) -> Mesh:
+        """Vertices and triangles, with the options of `predict`, if the model folds surfaces."""
+        return self._one(source, mask, up, **options, mesh=True)
+
+    @torch.no_grad()
+    def sample(
+        self, *, points: int | None = None, seed: int = 0, up: str | None = None, number: int = 0
+    ) -> np.ndarray:
+        """A generative model's new `(N, 3)` shape, in the unit ball. Each seed has any `number` of them."""
+        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
+            torch.manual_seed(_variant(seed, number))
+            clouds = self.model.sample(1, self.point_count(points))
+        if clouds is None:
+            raise PcgenError("This model makes no shapes from nothing. Give it an input.")
+        return _restored(clouds[0], unit_frame(up_axis(self.about, up)))
+
+    def read(self, source: Source, mask: Source | None = None, up: str | None = None) -> Query:
+        self.check_mask(mask)
+        if "image" in self.reads:
+            return picture_query(source, mask, self.about, up)
+        return cloud_query(source, self.about, up)
+
+    def check_mask(self, mask: object) -> None:
+        if mask is not None and "image" not in self.reads:
+            raise PcgenError("This model reads clouds, which have no mask. Drop --mask.")
+
+    @contextmanager
+    def answering(
+        self,
+        category: str | None = None,
+        support: str | Path | None = None,
+        points: int | None = None,
+        seed: int = 0,
+        *,
+        mesh: bool = False,
+        up: str | None = None,
+    ) -> Iterator[Answer]:
+        """Gives a function that answers batches of `read`'s queries. A support set is studied only once."""
+        count, field = self.point_count(points), "image" if "image" in self.reads else "points"
+
+        @torch.no_grad()
+        def answer(queries: Sequence[Query], number: int = 0) -> list[Mesh]:
+            if (variant := _variant(seed, number)) and not self.model.varies:
+                raise PcgenError("This model gives one shape for each input. Drop --samples and --seed.")
+            given: dict[str, Any] = {field: torch.stack([each.tensor for each in queries]).to(self.device)}
+            inputs = complete(Inputs(**given, num_points=count, variant=variant))
+            if (output := self.model.mesh(inputs) if mesh else self.model(inputs)) is None:
+                raise PcgenError("This model folds no surfaces, so it has no mesh. Ask it for a cloud.")
+            faces = [output.faces.cpu().numpy()] if mesh and output.faces is not None else []
+            clouds = zip(output.points, queries, strict=True)
+            return [Mesh(_restored(cloud, query.frame), *faces) for cloud, query in clouds]
+
+        with self._of_class(category, support, up) as complete:
+            yield answer
+
+    def point_count(self, points: int | None) -> int:
+        if points is None:
+            return self.about["points"]
+        if (most := self.model.max_points) and points > most:
+            raise PcgenError(
+                f"This model's layers make at most {most:,} points, not {points:,}. Lower --points."
+            )
+        limit = max(MAX_POINTS, self.about["points"])
+        if not 1 <= points <= limit:
+            raise PcgenError(f"--points must be from 1 to {limit:,}, not {points:,}.")
+        return points
+
+    def _one(self, source: Source, mask: Source | None, up: str | None, *options: Any, **named: Any) -> Mesh:
+        query = self.read(source, mask, up)
+        with self.answering(*options, up=up, **named) as answer:
+            return answer([query])[0]
+
+    def _of_class(
+        self, category: str | None, support: str | Path | None, up: str | None
+    ) -> AbstractContextManager[Callable[[Inputs], Inputs]]:
+        """Gives a function that adds what the model must know of the inputs' class."""
+        if support is not None:
+            if category is not None:
+                raise PcgenError("Give --category for a class that the model knows, or else --support.")
+            from pcgen.runs.support import supported  # It imports the losses.
+
+            return supported(self.checkpoint, Path(support), up, self.device)
+        if "support" in self.reads:
+            raise PcgenError("This model needs a few shapes of the object's class. Pass --support FOLDER.")
         if "label" not in self.reads:
-            return None
+            return nullcontext(lambda inputs: inputs)
+        categories = self.about["categories"]
         if category is None:
-            raise PcgenError(f"This model needs --category, one of: {', '.join(categories)}.")
+            raise PcgenError(f"This model needs --category, one of: {some_of(categories, 55)}.")
         if category not in categories:
             raise unknown("category", category, categories)
-        return torch.tensor([categories.index(category)], device=self.device)
+        return nullcontext(lambda inputs: _labelled(inputs, categories.index(category)))
 
 
 def load(run: str | Path, device: str | None = None) -> Predictor:
@@ -63,27 +151,25 @@ def load(run: str | Path, device: str | None = None) -> Predictor:
     return Predictor(run, device)
 
 
-def _as_image(source: Source) -> Image.Image:
-    if isinstance(source, Image.Image):
-        return as_rgba(source)
-    if isinstance(source, str | Path):
-        if Path(source).suffix.lower() in io.SHAPE_SUFFIXES:
-            raise PcgenError(f"{source}: this model reads pictures, such as PNG or JPEG, not clouds.")
-        return io.read_image(source)
-    source = np.asarray(source)
-    if source.dtype != np.uint8 or source.ndim < 2 or source.shape[2:] not in ((), (3,), (4,)):
-        raise PcgenError(
-            f"A picture must be (H, W), (H, W, 3) or (H, W, 4) uint8, not {source.shape} {source.dtype}."
-        )
-    return Image.fromarray(source)
+def _device(name: str | None) -> torch.device:
+    try:
+        return torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
+    except (RuntimeError, AssertionError, ImportError):  # torch asserts that it was built with CUDA.
+        raise PcgenError(f"There is no device '{name}' here. Try cpu, or cuda:0.") from None
 
 
-def _as_shape(source: Source) -> io.Mesh:
-    if isinstance(source, Image.Image):
-        raise PcgenError("This model reads clouds, not pictures.")
-    if isinstance(source, str | Path):
-        return io.read_shape(source)
-    with reading("The input", "cloud"):
-        cloud = as_cloud(np.asarray(source))
-        check_finite(cloud)
-    return io.Mesh(cloud)
+def _variant(seed: int, number: int) -> int:
+    """Torch's generator reads only 32 bits of a seed."""
+    return 1 + hash_number(int(seed), int(number)) % 2**31 if seed or number else 0
+
+
+def _labelled(inputs: Inputs, label: int) -> Inputs:
+    batch = inputs.points if inputs.image is None else inputs.image
+    assert batch is not None
+    return replace(inputs, label=torch.full((len(batch),), label, device=batch.device))
+
+
+def _restored(cloud: torch.Tensor, frame: FramedScan) -> np.ndarray:
+    if not cloud.isfinite().all():
+        raise PcgenError("The model gives NaN or infinite points: its training diverged. Use another run.")
+    return frame.restore(cloud.float().cpu().numpy())

@@ -22,7 +22,10 @@ class SingleView(Task):
     slots: dict[int, int]  # From a store's row to its first view's place in the caches
 
     def source_input(self, batch: Batch) -> Tensor:
-        return as_model_input(batch["image"]).to(self.dtype)
+        return self.model_input(batch["image"])
+
+    def model_input(self, images: Tensor) -> Tensor:
+        return as_model_input(images, self.about.get("image", {}).get("grey", False)).to(self.dtype)
 
     def on_fit_start(self) -> None:
         if self.phase.on_clouds:
@@ -35,12 +38,12 @@ class SingleView(Task):
         encoders = [
             part for part in self.modules() if isinstance(part, ImageEncoder) and part.frozen != "none"
         ]
-        if encoders and settings.cache_gb:
+        if encoders and settings.cache_gb and not settings.recolours:
             arithmetic = (self.trainer.precision, self.device.type)
             rows = self.data.rows("train") + self.data.rows("val")  # The budget goes to these alone.
             *firsts, views = accumulate(store.view_counts[rows].tolist(), initial=0)
             self.slots = dict(zip(rows, firsts, strict=True))
-            key = (store.fingerprint, rows, settings.image_size, settings.background, arithmetic)
+            key = (store.fingerprint, rows, self.data.training_set().learnt_framing(), arithmetic)
             budget = settings.cache_gb * 1e9 / len(encoders)
             self.caches = tuple(TrunkCache(encoder, key, views, budget) for encoder in encoders)
 

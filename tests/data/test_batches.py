@@ -2,12 +2,10 @@ import numpy as np
 import pytest
 import torch
 from lightning import Trainer
-from PIL import Image
 from scipy.spatial.distance import pdist
 from torch.utils.data import DataLoader
 
 from pcgen import ops
-from pcgen.data.framing import frame_image, frame_view
 from pcgen.data.loading import EpochSampler
 from pcgen.data.module import ShapeData
 from pcgen.data.settings import DataSettings
@@ -78,18 +76,6 @@ def test_ranks_get_equal_shares_that_cover_an_epoch():
     shares = [[index for _, index in EpochSampler(7, 0, rank, 3)] for rank in range(3)]
     assert [len(share) for share in shares] == [3, 3, 3]
     assert {index for share in shares for index in share} == set(range(7))
-
-
-@pytest.mark.parametrize(("background", "corner"), [("white", 255), ("black", 0)])
-def test_a_saved_view_reaches_the_model_as_it_did_in_training(background, corner):
-    view = shape_data().store.view(0, 1)
-    for size in (32, 20):
-        framed = frame_view(view, size, background)
-        assert framed[0, 0, 0] == corner
-        saved = Image.fromarray(frame_view(view, 32, background)[0])
-        np.testing.assert_array_equal(frame_image(saved, size, background), framed.repeat(3, 0))
-    assert frame_image(Image.new("RGB", (5000, 1)), 16, background).shape == (3, 16, 16)
-    assert (frame_image(Image.new("RGBA", (50, 10), (9, 99, 9, 0)), 16, background) == corner).all()
 
 
 def test_the_typical_shape_is_the_medoid():

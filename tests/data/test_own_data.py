@@ -9,7 +9,7 @@ from torch.utils.data import default_collate
 
 from pcgen import PcgenError, load
 from pcgen.data.discover import find_shapes
-from pcgen.data.framing import frame_image
+from pcgen.data.framing import Framing
 from pcgen.data.layouts import Shape
 from pcgen.data.module import ShapeData
 from pcgen.data.prepare import prepare
@@ -171,6 +171,6 @@ def test_own_pictures_train_test_and_predict(pcgen, tmp_path):
     for view in range(3):
         served = shapes.fetch(shapes.store.names.index("s7"), view, np.random.default_rng())["image"]
         with Image.open(root / f"images/s7/{view}.png") as original:
-            np.testing.assert_array_equal(served, frame_image(original, 48, "white"))
+            np.testing.assert_array_equal(served, Framing(48, busy=True).photo(original.convert("RGBA")))
         assert served[:, 30, 30].tolist() == [140, 0, 90]
     assert served[:, 0].min() == 255  # The wide picture is padded, not stretched.

@@ -24,8 +24,8 @@ def examples(offset=0.3):
 
 
 def answer(model, adaptation, support):
-    with torch.no_grad(), adaptation(model, support, CHAMFER, 1) as adapted:
-        return adapted(Inputs(support.image, num_points=64)).points
+    with torch.no_grad(), adaptation(model, support, CHAMFER, 1) as complete:
+        return model(complete(Inputs(support.image, num_points=64))).points
 
 
 @pytest.mark.parametrize(("name", "finetune"), [("cgce", False), ("atlasnet", True), ("fspg", True)])
@@ -77,10 +77,9 @@ def test_a_model_that_needs_a_label_gets_the_one_that_fits_the_support():
             return Output((inputs.label * 0.2)[:, None, None].expand(-1, inputs.num_points, 3))
 
     support = examples(0.3)  # Around 0.4
-    with Adaptation()(Places(), support, CHAMFER, 4) as adapted:
-        assert adapted(Inputs(support.image[:1], num_points=1)).points.flatten().tolist() == pytest.approx(
-            [0.4] * 3
-        )
+    with Adaptation()(model := Places(), support, CHAMFER, 4) as complete:
+        points = model(complete(Inputs(support.image[:1], num_points=1))).points
+        assert points.flatten().tolist() == pytest.approx([0.4] * 3)
 
 
 def test_remembering_spares_repeats_and_first_rows_but_not_edited_or_other_tensors():

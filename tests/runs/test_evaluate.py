@@ -9,6 +9,7 @@ import pcgen as api
 from pcgen.data.module import ShapeData
 from pcgen.data.settings import DataSettings
 from pcgen.metrics import PROTOCOLS
+from tests.photos import pasted
 from tests.support import CLOUD_MODEL, TINY, modelnet_tree, options, read_csv, shapenet_tree, write
 
 
@@ -32,7 +33,7 @@ def test_scores_are_those_of_predict_against_the_truth(run, card):
     for row, item in zip(rows, map(shapes.__getitem__, range(len(shapes))), strict=True):
         truth, others = (
             torch.from_numpy(item["truth"]),
-            (predictor.predict(item["image"][0]), item["second_sample"]),
+            (predictor.predict(pasted(shapes.store.view(item["row"], item["view"]))), item["second_sample"]),
         )
         squared = [torch.cdist(truth.double(), torch.from_numpy(other).double()).square() for other in others]
         own, floor = (each.amin(0).mean().item() + each.amin(1).mean().item() for each in squared)
