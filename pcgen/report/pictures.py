@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from importlib.metadata import distribution
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 TILE, _MARGIN, _SUPERSAMPLE = 176, 20, 2
 _GREY, _COLOURS = (120, 120, 120), {"output": (235, 120, 40), "truth": (50, 120, 215)}
+_FONT = "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"  # Pillow's own has no accents.
 
 Tile = np.ndarray | Image.Image  # An (N, 3) cloud, or a picture
 
@@ -33,12 +35,15 @@ def contact_sheet(
     """One column per shape, under its title. Its `(N, 3)` clouds are drawn through its camera."""
     left = 3 * _MARGIN
     sheet = Image.new("RGB", (left + TILE * len(titles), _MARGIN + TILE * len(rows)), "white")
-    pen = ImageDraw.Draw(sheet)
+    pen, font = (
+        ImageDraw.Draw(sheet),
+        ImageFont.truetype(str(distribution("matplotlib").locate_file(_FONT)), 12),
+    )
     for column, title in enumerate(titles):
-        pen.text((left + TILE * (column + 0.5), _MARGIN / 2), title[:24], "black", anchor="mm", font_size=13)
+        pen.text((left + TILE * (column + 0.5), _MARGIN / 2), title[:24], "black", anchor="mm", font=font)
     for row, (name, tiles) in enumerate(rows.items()):
         top = _MARGIN + TILE * row
-        pen.text((left / 2, top + TILE / 2), name, "black", anchor="mm", font_size=13)
+        pen.text((left / 2, top + TILE / 2), name, "black", anchor="mm", font=font)
         for column, tile in enumerate(tiles):
             if not isinstance(tile, Image.Image):
                 tile = _draw(tile, cameras[column], _COLOURS.get(name, _GREY), floor)

@@ -18,6 +18,7 @@ from pcgen.report.results import SCORES, SHAPES
 from pcgen.report.scores import as_json, scorecard, summary
 from pcgen.runs.examples import draw_examples
 from pcgen.runs.layers import Config
+from pcgen.runs.tracking import track_test
 from pcgen.runs.trainer import create_trainer
 from pcgen.runs.trial import Trial, open_trial
 from pcgen.tasks import Task
@@ -31,7 +32,7 @@ def evaluate(
 ) -> dict[str, Any] | None:
     """The scorecard, which is also saved in a new folder beside the checkpoint. Other DDP ranks get None.
 
-    `overrides` may change `data`, `task` and `trainer`. The run's own trainer options do not apply.
+    `overrides` may change `data`, `task`, `trainer` and `wandb`. The run's own last two do not apply.
     """
     trial = open_trial(run, *overrides, {"task": {"protocol": protocol} if protocol else {}})
     checkpoint, config, task, data = trial.checkpoint, trial.config, trial.task, trial.data
@@ -62,6 +63,7 @@ def evaluate(
     write_text(folder / SCORES, as_json(card))
     task.save_results(folder)
     _save_examples(task, data, folder, checkpoint.about["up"])
+    track_test(checkpoint, card, config["wandb"])
     return card
 
 
@@ -90,7 +92,7 @@ def _notes(task: Task, data: ShapeData, seen: list[str], trained_with: Config) -
     notes = data.notes("test")
     if seen:
         notes.append(f"Left out of the test split, as the run has seen them ({len(seen)}): {some_of(seen)}")
-    for option in ("image_size", "background") if "image" in task.reads else ():
+    for option in ("image_size", "background", "framing") if "image" in task.reads else ():
         if (value := getattr(data.settings, option)) != trained_with[option]:
             notes.append(f"data.{option} is {value}, but was {trained_with[option]} in training.")
     if (scored := len(task.scores["model"]["shapes"])) < (cases := len(data.evaluation_set("test"))):

@@ -40,7 +40,7 @@ def test_an_encoder_is_a_name_or_a_section(resolved):
     assert (encoder["name"], encoder["pretrained"]) == ("vgg16_bn.tv_in1k", False)
     assert resolved(QUICKSTART, "--model.encoder", "resnet18")["model"]["encoder"]["pretrained"] is True
     encoder = resolved(QUICKSTART, "--model.encoder.name", "pointnet")["model"]["encoder"]
-    assert encoder == {"name": "pointnet", "width": 1024}
+    assert (encoder["name"], encoder["width"], "pretrained" in encoder) == ("pointnet", 1024, False)
 
 
 def test_values_mean_what_people_wrote(resolved, tmp_path):
