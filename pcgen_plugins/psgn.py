@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from functools import lru_cache
 from itertools import pairwise
 
 import torch
@@ -82,8 +83,7 @@ class PSGN(Model):
         if self.training:
             noise = torch.randn_like(inputs.image)
         else:  # One draw for all, so that a shape does not depend on its place in the batch
-            generator = torch.Generator().manual_seed(inputs.variant)
-            noise = torch.randn(inputs.image.shape[1:], generator=generator).to(inputs.image)
+            noise = _fixed_noise(inputs.variant, *inputs.image.shape[1:]).to(inputs.image)
         return replace(inputs, image=inputs.image + self.noise * noise)
 
     def _deconvolve(self, maps: tuple[Tensor, ...]) -> Tensor:
@@ -95,6 +95,12 @@ class PSGN(Model):
             grid = refine(grid.relu()).relu()
         grid = self.to_points(_resize(grid, self.side, self.side))  # (B, 6, side, side)
         return grid.permute(0, 2, 3, 1).reshape(grid.shape[0], -1, 3)
+
+
+@lru_cache(maxsize=1)
+def _fixed_noise(variant: int, *shape: int) -> Tensor:
+    """Kept, since an exported graph can hold the draw but not its generator."""
+    return torch.randn(shape, generator=torch.Generator().manual_seed(variant))
 
 
 def _conv(before: int, after: int) -> nn.Conv2d:

@@ -1,5 +1,6 @@
 import sys
 from argparse import ArgumentParser
+from contextlib import nullcontext
 from pathlib import Path
 
 from pcgen.cli.process import running_lightning
@@ -7,6 +8,7 @@ from pcgen.errors import PcgenError
 from pcgen.files import write_text
 from pcgen.report.tables import SUFFIXES, as_text
 from pcgen.runs.compare import compare
+from pcgen.runs.ledger import one_result
 
 
 def add_run_options(parser: ArgumentParser) -> None:
@@ -24,18 +26,8 @@ def run(parser: ArgumentParser, options: list[str]) -> None:
     style = args.format or ("terminal" if sys.stdout.isatty() else "text")
     if args.output and not (style := args.format or SUFFIXES.get(args.output.suffix.lower())):
         raise PcgenError(f"{args.output}: end the name in one of {' '.join(SUFFIXES)}, or pass --format.")
-    if args.output and args.output.exists() and _is_a_runs_file(args.output):
-        raise PcgenError(
-            f"{args.output} belongs to a run, and would be overwritten. Choose another --output."
-        )
-    with running_lightning():
-        text = as_text(compare(*args.runs, protocol=args.protocol), style)
-    if args.output:
-        write_text(args.output, text)
+    with one_result(args.output) if args.output else nullcontext():
+        text = as_text(compare(*args.runs, protocol=args.protocol, testing=running_lightning), style)
+        if args.output:
+            write_text(args.output, text)
     print(f"{args.output}\n" if args.output else text, end="")
-
-
-def _is_a_runs_file(path: Path) -> bool:
-    return path.name in ("metrics.csv", "shapes.csv", "scores.json", "run.json", "config.yaml") or (
-        path.suffix == ".ckpt"
-    )

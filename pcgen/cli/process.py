@@ -7,9 +7,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from lightning.pytorch.utilities import rank_zero_only
-from lightning.pytorch.utilities.exceptions import SIGTERMException
-
 _NOISE = (
     ".*does not have many workers",
     r".*module\(s\) in eval mode",
@@ -26,11 +23,13 @@ def progress_default() -> dict[str, dict[str, bool]]:
 @contextmanager
 def running_lightning() -> Iterator[None]:
     """Standard output is left for results, and advice that does not apply to pcgen is dropped."""
+    from lightning.pytorch.utilities import rank_zero_only  # Slow, and a command may turn out not to need it
+    from lightning.pytorch.utilities.exceptions import SIGTERMException
+
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(f"{name}.utilities.rank_zero").setLevel(logging.WARNING)
-    if getattr(
-        rank_zero_only, "rank", 0
-    ):  # The first rank says it all, but any may be the one that prepares.
+    # The first rank says it all, but any may be the one that prepares.
+    if getattr(rank_zero_only, "rank", 0):
         logging.getLogger("pcgen").setLevel(logging.ERROR)
         logging.getLogger("pcgen.data.prepare").setLevel(logging.INFO)
     with redirect_stdout(sys.stderr), warnings.catch_warnings():

@@ -69,6 +69,10 @@ MODELNET40 = (
 )
 
 
+class MissingCategories(PcgenError):
+    """Its first line says which are missing, and its second what to do."""
+
+
 def category_of(synset: str) -> str:
     return SYNSETS.get(synset, synset)
 
@@ -86,7 +90,7 @@ def choose_categories(wanted: str | Sequence[str], present: Collection[str], sou
     known = {name: category_of(name.lower()) for name in present}
     missing = [name for name in names if name not in known.values()]
     if missing or not names:
-        raise PcgenError(
+        raise MissingCategories(
             f"{source} has no {', '.join(missing) or 'such class'}. It has: {', '.join(sorted(present))}.\n"
             "Choose among these with --data.categories A,B, or take what is there with --data.categories all."
         )

@@ -58,7 +58,7 @@ def compare_columns(columns: list[Column]) -> Comparison:
     }.items():
         table.lines.append(Line("", label, [_cell([fact(column)]) for column in columns]))
     for column in columns:
-        notes = dict.fromkeys(note for result in column.results for note in result.card["notes"])
+        notes = dict.fromkeys(note for result in column.results for note in result.notes)
         table.notes += [f"{column.title}: {note}" for note in notes]
     return table
 

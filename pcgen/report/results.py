@@ -10,22 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from pcgen.errors import reading
-from pcgen.files import inert
+from pcgen.files import file_digest, inert
 
-SCORES, SHAPES = "scores.json", "shapes.csv"
+SCORES, SHAPES, RECORD = "scores.json", "shapes.csv", "run.json"
+# What has no bearing on the weights, or is set by `fit` itself.
+NO_BEARING = ("wandb", "model.classes", "data.num_workers", "data.cache_gb", "trainer.enable_progress_bar")
 # What differs between the seeds or the per-category runs of one recipe, or has no bearing on a score.
 _INCIDENTAL = (
-    *(
-        "seed_everything",
-        "wandb",
-        "model.classes",
-        "task.retrieval",
-        "task.svm",
-        "data.root",
-        "data.categories",
-    ),
-    *("data.num_workers", "data.cache_gb", "trainer.enable_progress_bar", "trainer.accelerator"),
+    *NO_BEARING,
+    *("seed_everything", "task.retrieval", "task.svm", "data.root", "data.categories", "trainer.accelerator"),
 )
+_NO_BEARING_IN_A_TEST = (*NO_BEARING, "data.layout", "data.batch_size", "data.fingerprint")
 _LONGEST_TITLE = 48
 
 
@@ -55,9 +50,28 @@ class Result:
         return self.card["test_sets"]
 
     @cached_property
+    def changes(self) -> dict[str, Any]:
+        return changed_in_test(self.card)
+
+    @cached_property
     def recipe(self) -> dict[str, Any]:
-        options = flat(self.card["run"]["config"] | {"task": self.card["task"]})
+        run = self.card["run"]
+        options = flat(run["config"] | {"task": self.card["task"]})
+        for key, value in self.changes.items():
+            if key.startswith("data.") and not key.startswith(_INCIDENTAL):
+                options[f"tested with {key}"] = value
+        if run["init_from"]:
+            options["init_from"] = "another run"
+        if Path(self.card["checkpoint"]).stem == "last":
+            options["checkpoint"] = "last"
         return {key: value for key, value in options.items() if not key.startswith(_INCIDENTAL)}
+
+    @property
+    def notes(self) -> list[str]:
+        with reading(path := self.run / RECORD, "record of a run"):
+            if path.exists() and not json.loads(path.read_bytes())["finished"]:
+                return [f"The run {self.run.resolve().name} has not finished training.", *self.card["notes"]]
+        return self.card["notes"]
 
     @cached_property
     def shapes(self) -> dict[str, list[dict[str, str]]]:
@@ -90,6 +104,28 @@ class Column:
         return {category: seeds for seeds in self.parts for category in seeds[0].test_sets}
 
 
+def saved_tests(checkpoint: Path) -> list[Result]:
+    """Those of its present weights, on the whole split."""
+    with reading(checkpoint, "checkpoint"):
+        weights, run = file_digest(checkpoint), checkpoint.parent
+    saved = (Result.read(run, path.parent) for path in sorted(run.glob(f"test/*/{SCORES}")))
+    return [
+        each for each in saved if each.card.get("run", {}).get("weights") == weights and each.card["whole"]
+    ]
+
+
+def changed_in_test(card: dict[str, Any]) -> dict[str, Any]:
+    """The options that a test had in place of its run's own."""
+    trained, tested = (
+        flat({"task": each["task"], "data": each["data"]}) for each in (card["run"]["config"], card)
+    )
+    return {
+        key: value
+        for key, value in tested.items()
+        if value != trained.get(key) and not key.startswith(_NO_BEARING_IN_A_TEST)
+    }
+
+
 def read_rows(path: Path) -> list[dict[str, str]]:
     with reading(path, "CSV file"), path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
@@ -114,13 +150,8 @@ def _agree(first: Result, second: Result) -> bool:
 
 
 def _columns(results: Sequence[Result]) -> list[Column]:
-    parts: dict[str, dict[str, Result]] = defaultdict(dict)
-    for result in results:
-        run = result.card["run"]
-        key = json.dumps([result.recipe, run["shapes"], run["init_from"], result.test_sets], sort_keys=True)
-        parts[key].setdefault(run["weights"], result)  # A copy of a run is not another seed.
     columns: list[Column] = []
-    for seeds in (list(part.values()) for part in parts.values()):
+    for seeds in _parts(results):
         for column in columns:
             if column.parts[0][0].recipe == seeds[0].recipe and column.by_category.keys().isdisjoint(
                 seeds[0].test_sets
@@ -130,6 +161,19 @@ def _columns(results: Sequence[Result]) -> list[Column]:
         else:
             columns.append(Column([seeds]))
     return columns
+
+
+def _parts(results: Sequence[Result]) -> list[list[Result]]:
+    """A copy of a run counts once. Other weights of one seed, as of an earlier epoch, are no new seed."""
+    parts: dict[tuple[str, int], list[Result]] = defaultdict(list)
+    versions: dict[tuple[str, int], list[str]] = defaultdict(list)  # The weights of each seed
+    for result in results:
+        run = result.card["run"]
+        key = json.dumps([result.recipe, run["shapes"], run["init_from"], result.test_sets], sort_keys=True)
+        if run["weights"] not in (known := versions[key, run["config"]["seed_everything"]]):
+            parts[key, len(known)].append(result)
+            known.append(run["weights"])
+    return list(parts.values())
 
 
 def _titled(columns: list[Column]) -> list[Column]:

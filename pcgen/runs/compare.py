@@ -2,25 +2,32 @@
 
 import logging
 from collections import Counter
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from pcgen.errors import PcgenError, reading
-from pcgen.files import file_digest
+from pcgen.errors import PcgenError
 from pcgen.report.comparison import Comparison, compare_columns
-from pcgen.report.results import SCORES, Result, comparable
+from pcgen.report.results import SCORES, Result, comparable, saved_tests
+from pcgen.runs.checkpoint import find_checkpoint
 
 log = logging.getLogger(__name__)
 
+Testing = Callable[[], AbstractContextManager[None]]
 
-def compare(*runs: str | Path, protocol: str | None = None) -> list[Comparison]:
+
+def compare(
+    *runs: str | Path, protocol: str | None = None, testing: Testing = nullcontext
+) -> list[Comparison]:
     """A table for each set of runs that share a task, a protocol and test shapes.
 
     A run is a run folder, a checkpoint, or the folder of one test. Of a run's tests, that one counts whose
-    conditions the most runs share, and then the newest.
+    conditions the most runs share, and then the one that `_merit` puts first. A test that has to be run is
+    run within `testing()`.
     """
-    candidates = [_tests(Path(run), protocol) for run in runs]
+    candidates = [_tests(Path(run), protocol, testing) for run in runs]
     shared = Counter(key for tests in candidates for key in set(map(_setting, tests)))
-    chosen = [max(tests, key=lambda each: (shared[_setting(each)], _age(each))) for tests in candidates]
+    chosen = [max(tests, key=lambda each: (shared[_setting(each)], *_merit(each))) for tests in candidates]
     tables = [compare_columns(columns) for columns in comparable(chosen)]
     if len(tables) > 1:
         log.warning(
@@ -33,33 +40,34 @@ def _setting(result: Result) -> tuple[object, ...]:
     return result.conditions, *sorted(result.test_sets.items())
 
 
-def _age(result: Result) -> float:
-    return (result.folder / SCORES).stat().st_mtime_ns
+def _merit(result: Result) -> tuple[int, int, int]:
+    """A later look at one class, background or metric does not push the plain test out."""
+    metrics, made = result.card["conventions"]["scales"], (result.folder / SCORES).stat().st_mtime_ns
+    return -len(result.changes), len(metrics), made
 
 
-def _tests(run: Path, protocol: str | None) -> list[Result]:
-    """The whole tests of the run's present weights."""
+def _tests(run: Path, protocol: str | None, testing: Testing) -> list[Result]:
     if (run / SCORES).exists():
-        return [_checked(Result.read(run.resolve().parent.parent, run))]
-    from pcgen.runs.checkpoint import find_checkpoint
-
+        return [_named_test(run, protocol)]
     checkpoint = find_checkpoint(run)
-    with reading(checkpoint, "checkpoint"):
-        weights, home = file_digest(checkpoint), checkpoint.parent
-    saved = (Result.read(home, path.parent) for path in sorted(home.glob(f"test/*/{SCORES}")))
-    tests = [
-        each
-        for each in saved
-        if each.card.get("run", {}).get("weights") == weights
-        and each.card["whole"]
-        and protocol in (None, each.card["protocol"], each.card["protocol"].partition("@")[0])
-    ]
-    return tests or [_test(checkpoint, protocol)]
+    if tests := [each for each in saved_tests(checkpoint) if _is_under(each, protocol)]:
+        return tests
+    with testing():
+        return [_test(checkpoint, protocol)]
 
 
-def _checked(result: Result) -> Result:
+def _is_under(result: Result, protocol: str | None) -> bool:
+    return protocol in (None, result.card["protocol"], result.card["protocol"].partition("@")[0])
+
+
+def _named_test(folder: Path, protocol: str | None) -> Result:
+    result = Result.read(folder.resolve().parent.parent, folder)
     if "run" not in result.card:
-        raise PcgenError(f"{result.folder} was not written by `pcgen test`. Give a run folder.")
+        raise PcgenError(f"{folder} was not written by `pcgen test`. Give a run folder.")
+    if not _is_under(result, protocol):
+        raise PcgenError(
+            f"{folder} is a test under {result.card['protocol']}, not {protocol}. Give its run's folder."
+        )
     return result
 
 

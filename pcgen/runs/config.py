@@ -4,11 +4,13 @@ import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import yaml
 from jsonargparse import ArgumentError, ArgumentParser
 
+from pcgen.data.discover import PROCEDURAL, locate
 from pcgen.data.settings import DataSettings
 from pcgen.errors import PcgenError, unknown
 from pcgen.nn.encoders import EncoderSpec, encoder_class
@@ -33,6 +35,7 @@ _CLASS_BY_NAME: dict[str, Callable[[str], type]] = {
     "lr_scheduler": partial(_from_table, "lr_scheduler", SCHEDULES),
 }
 _DEFAULT_NAMES = {"task": "single_view", "optimizer": "adam", "lr_scheduler": "constant"}
+_OTHER_DATA = (("task", "svm"), ("model", "pretrain_data"))
 _WANDB_OPTIONS: dict[str, tuple[Any, str]] = {
     "project": (str, "Log to this Weights & Biases project. Without one, W&B is off."),
     "entity": (str, "The team or user that owns the project."),
@@ -139,6 +142,14 @@ def resolve(layers: Iterable[Config]) -> Config:
         return json.loads(json.dumps(parser.parse_object(config).as_dict()))
     except ArgumentError as error:
         raise PcgenError(" ".join(str(error).replace("Parser key", "Bad value for").split())) from None
+
+
+def locate_data(config: Config) -> None:
+    """Make its data sets mean the same from any folder. Only the run's own must be there already."""
+    config["data"]["root"] = locate(config["data"]["root"])
+    for section, option in _OTHER_DATA:
+        if isinstance(root := config[section].get(option), str) and root and not root.startswith(PROCEDURAL):
+            config[section][option] = str(Path(root).expanduser().resolve())
 
 
 def as_yaml(config: Config) -> str:

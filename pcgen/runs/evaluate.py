@@ -1,5 +1,6 @@
 """Scores a trained model on a test split."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,6 +37,8 @@ def evaluate(
     """
     trial = open_trial(run, *overrides, {"task": {"protocol": protocol} if protocol else {}})
     checkpoint, config, task, data = trial.checkpoint, trial.config, trial.task, trial.data
+    if not os.access(home := checkpoint.path.parent, os.W_OK):
+        raise PcgenError(f"{home} is read-only, so a test cannot be saved there. Copy it, and use the copy.")
     task.protocol = task.protocol.with_metrics(metrics)
     trainer = create_trainer(config["trainer"])
 
@@ -46,7 +49,7 @@ def evaluate(
         return None
     if not task.scores:
         raise PcgenError("No test batch ran. Raise --trainer.limit_test_batches.")
-    folder = new_folder(checkpoint.path.parent / "test" / task.protocol.name)
+    folder = new_folder(home / "test" / task.protocol.name)
     card = scorecard(
         task.protocol,
         task.scores["model"],

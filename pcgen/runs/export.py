@@ -19,7 +19,7 @@ from pcgen.data.framing import LUMA, OBJECT_SHARE
 from pcgen.errors import PcgenError, first_line
 from pcgen.files import atomic_write
 from pcgen.model import Inputs, Model
-from pcgen.runs.ledger import Ledger
+from pcgen.runs.ledger import one_result
 from pcgen.runs.predict import Predictor, load
 
 TOLERANCE = 1e-4
@@ -44,13 +44,19 @@ class _Graph(nn.Module):
 
 def export(run: str | Path, output: str | Path, points: int | None = None) -> float:
     """Write the run's model, for any batch size. Gives its largest difference from torch in the check."""
-    output, ledger = Path(output), Ledger()
+    output = Path(output)
     if output.suffix.lower() != ".onnx":
         raise PcgenError(f"{output}: the name must end in .onnx.")
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise PcgenError("Export needs the onnx extra: pip install 'pcgen[onnx]'.")
-    ledger.check(output)
-    predictor = load(run, "cpu")
+    with one_result(output):
+        serialised, difference = _checked_graph(load(run, "cpu"), points)
+        with atomic_write(output) as temporary:
+            temporary.write_bytes(serialised)
+    return difference
+
+
+def _checked_graph(predictor: Predictor, points: int | None) -> tuple[bytes, float]:
     graph = _Graph(predictor.model, list(_examples(predictor, 1)), predictor.point_count(points)).eval()
     try:
         with torch.no_grad(), _quietly():
@@ -63,10 +69,7 @@ def export(run: str | Path, output: str | Path, points: int | None = None) -> fl
         raise PcgenError(
             f"This {name} cannot be exported: {_why(error)}. Use it through pcgen.load."
         ) from error
-    with atomic_write(output) as temporary:
-        temporary.write_bytes(serialised)
-    ledger.add(output)
-    return difference
+    return serialised, difference
 
 
 def _examples(predictor: Predictor, size: int) -> dict[str, Tensor]:
@@ -92,6 +95,7 @@ def _convert(graph: _Graph, predictor: Predictor) -> bytes:
     tensors = tuple(_examples(predictor, 2).values())
     batch, examples = torch.export.Dim("batch"), torch.export.Dim("examples")
     sizes = (tuple({0: examples if name == "support" else batch} for name in graph.names),)
+    graph(tensors)  # What the model draws once and keeps is then a constant of the graph.
     # Left to trace for itself, the ONNX exporter would settle for a fixed batch size.
     traced = torch.export.export(graph, (tensors,), dynamic_shapes=sizes, strict=False)
     program = torch.onnx.export(
@@ -146,6 +150,8 @@ def _why(error: BaseException) -> str:
         return "the steps that it takes depend on its input, and a graph's cannot"
     frames = traceback.walk_tb(error.__traceback__)
     calls = [(frame.f_globals.get("__name__", ""), frame.f_code.co_name) for frame, _ in frames]
+    if ("pcgen.nn.thinning", "thin") in calls:
+        return "it draws points from all its examples, and a graph's draw cannot follow their number"
     if kernel := next((name for module, name in calls if module.startswith("pcgen.ops")), None):
         return f"it calls pcgen.ops.{kernel}, whose compiled kernel a graph cannot hold"
     ours = [f"{module}.{name}" for module, name in calls if module.startswith("pcgen") and module != __name__]

@@ -10,9 +10,9 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from pcgen.errors import PcgenError, first_line
 from pcgen.files import atomic_write, new_folder, write_csv, write_text
+from pcgen.report.results import RECORD
 from pcgen.runs.progress import Progress
 
-RECORD = "run.json"
 _LOCK, _PARTIAL = ".lock", ".*.partial*"  # `atomic_write` leaves the second behind if it is killed.
 
 

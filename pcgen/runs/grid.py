@@ -9,22 +9,16 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from pcgen.data.discover import locate
 from pcgen.errors import PcgenError, reading, some_of
-from pcgen.files import file_digest
-from pcgen.report.results import SCORES, Result, flat
+from pcgen.report.results import NO_BEARING, RECORD, flat, saved_tests
 from pcgen.runs.checkpoint import BEST, LAST
-from pcgen.runs.config import resolve
-from pcgen.runs.folder import RECORD
+from pcgen.runs.config import locate_data, resolve
 from pcgen.runs.grid_plan import Cell
 from pcgen.runs.layers import Config, parse_options
 from pcgen.runs.ranks import as_launched
+from pcgen.runs.signals import STOPS
 
 log = logging.getLogger(__name__)
-
-_STOPS = (signal.SIGINT, signal.SIGTERM)
-# What has no bearing on the weights, or is set by `fit` itself.
-_INCIDENTAL = ("wandb.", "model.classes", "data.num_workers", "data.cache_gb", "trainer.enable_progress_bar")
 
 
 def run_grid(cells: Sequence[Cell], output: Path) -> list[str]:
@@ -46,7 +40,7 @@ def run_grid(cells: Sequence[Cell], output: Path) -> list[str]:
 def _checked(cell: Cell) -> Config:
     try:
         config = resolve(parse_options(cell.options))
-        config["data"]["root"] = locate(config["data"]["root"])
+        locate_data(config)
     except PcgenError as error:
         raise PcgenError(f"{cell.name}: {error}") from None
     return config
@@ -55,7 +49,7 @@ def _checked(cell: Cell) -> Config:
 def _complete(cell: Cell, config: Config, folder: Path) -> None:
     if not _is_trained(folder, config):
         _pcgen("fit", *cell.options, f"--{'resume' if (folder / LAST).exists() else 'run_dir'}={folder}")
-    if _is_tested(folder):
+    if any(not test.changes for test in saved_tests(folder / BEST)):
         log.info("It is done already.")
     else:
         devices = (f"--trainer.{name}={config['trainer'][name]}" for name in ("accelerator", "devices"))
@@ -72,7 +66,7 @@ def _is_trained(folder: Path, config: Config) -> bool:
     changes = [
         f"{name} {old.get(name)} is now {new.get(name)}"
         for name in old | new
-        if old.get(name) != new.get(name) and not name.startswith(_INCIDENTAL)
+        if old.get(name) != new.get(name) and not name.startswith(NO_BEARING)
     ]
     if changes:
         raise PcgenError(
@@ -80,13 +74,6 @@ def _is_trained(folder: Path, config: Config) -> bool:
             "Move it away, or choose another --output."
         )
     return finished
-
-
-def _is_tested(folder: Path) -> bool:
-    with reading(folder / BEST, "checkpoint"):
-        weights = file_digest(folder / BEST)
-    cards = (Result.read(folder, path.parent).card for path in folder.glob(f"test/*/{SCORES}"))
-    return any(card["whole"] and card["run"]["weights"] == weights for card in cards)
 
 
 def _pcgen(command: str, *options: str) -> None:
@@ -98,7 +85,7 @@ def _pcgen(command: str, *options: str) -> None:
         process.send_signal(number)
 
     with subprocess.Popen([sys.executable, "-P", "-m", "pcgen", command, *options], stdout=2) as process:
-        handlers = {number: signal.signal(number, pass_on) for number in _STOPS}
+        handlers = {number: signal.signal(number, pass_on) for number in STOPS}
         status = process.wait()
         for number, handler in handlers.items():
             signal.signal(number, handler)

@@ -1,10 +1,11 @@
-"""Which files are results of `predict` or `export`, and unchanged. Only those may be replaced.
+"""Which files a command wrote as its `--output`, and are unchanged. Only those may be replaced.
 
 Not every format has room for a mark, so digests are listed in the cache, by folder. If the list is lost,
 earlier results pass for the user's own files, which is safe.
 """
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pcgen.errors import PcgenError
@@ -26,7 +27,7 @@ class Ledger:
 
     def check(self, target: Path) -> None:
         """Refuse to write over anything but an earlier result, or an empty file."""
-        if target.exists() and (target.is_dir() or target.stat().st_size) and not self.holds(target):
+        if target.exists() and (not target.is_file() or target.stat().st_size) and not self.holds(target):
             raise PcgenError(
                 f"{target} would be overwritten, and is not pcgen's own earlier result. "
                 "Choose another --output, or delete it."
@@ -35,6 +36,15 @@ class Ledger:
     def add(self, path: Path) -> None:
         with suppress(OSError), _list_of(path).open("a") as listing:  # The cache may be read-only.
             listing.write(f"{digest(path.name)} {file_digest(path)}\n")
+
+
+@contextmanager
+def one_result(target: Path) -> Iterator[None]:
+    """Round the work that ends in writing `target`, so that a refusal comes first."""
+    ledger = Ledger()
+    ledger.check(target)
+    yield
+    ledger.add(target)
 
 
 def _list_of(path: Path) -> Path:

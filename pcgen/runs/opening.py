@@ -11,13 +11,12 @@ from pathlib import Path
 
 from lightning import Trainer
 
-from pcgen.data.discover import locate
 from pcgen.data.module import ShapeData
 from pcgen.errors import PcgenError, first_line, some_of
 from pcgen.nn.pretrained import without_pretrained_weights
 from pcgen.runs.building import new_task_and_data
 from pcgen.runs.checkpoint import describe_run, find_checkpoint, read_checkpoint
-from pcgen.runs.config import resolve
+from pcgen.runs.config import locate_data, resolve
 from pcgen.runs.folder import RunFolder
 from pcgen.runs.layers import Config
 from pcgen.runs.progress import Progress
@@ -79,7 +78,7 @@ def open_run(
 
 def _build(config: Config, trainer: Trainer, is_resumed: bool) -> tuple[Task, ShapeData]:
     try:
-        config["data"]["root"] = locate(config["data"]["root"])
+        locate_data(config)
     except PcgenError as error:
         if is_resumed:
             raise PcgenError(f"{first_line(error)} If it has moved, add --data.root PATH.") from None

@@ -15,6 +15,7 @@ from pcgen.report.comparison import Comparison
 from pcgen.report.contents import Section, Strip, View
 from pcgen.report.results import Column, Result
 from pcgen.runs.compare import compare
+from pcgen.runs.ledger import one_result
 from pcgen.runs.replay import Replay, Shown, Unavailable
 from pcgen.runs.workings import workings
 
@@ -29,8 +30,14 @@ def report(*runs: str | Path, output: str | Path, protocol: str | None = None) -
     output = Path(output)
     if output.suffix.lower() not in SUFFIXES or output.is_dir():
         raise PcgenError(f"{output}: give --output a file whose name ends in one of {' '.join(SUFFIXES)}.")
+    with one_result(output):
+        _write(compare(*runs, protocol=protocol), output)
+    return output
+
+
+def _write(tables: list[Comparison], output: Path) -> None:
     is_page = output.suffix.lower() == ".html"
-    sections = [gather(table, is_page) for table in compare(*runs, protocol=protocol)]
+    sections = [gather(table, is_page) for table in tables]
     for note in (note for section in sections for note in section.notes):
         log.warning("%s", note)
     if is_page:
@@ -44,7 +51,6 @@ def report(*runs: str | Path, output: str | Path, protocol: str | None = None) -
             save_paper_figure(drawn, temporary)
     else:
         raise PcgenError("No run's shapes can be drawn. Test the runs again, or write a page with FILE.html.")
-    return output
 
 
 def gather(table: Comparison, is_page: bool) -> Section:

@@ -9,8 +9,8 @@ from lightning import Callback, LightningModule, Trainer
 
 from pcgen.errors import PcgenError, reading, some_of
 from pcgen.registry import ENCODERS, LOSSES, MODELS
+from pcgen.report.results import RECORD
 from pcgen.runs.checkpoint import BEST, LAST, Contents, read_checkpoint, require_plugins
-from pcgen.runs.folder import RECORD
 from pcgen.runs.layers import Config
 from pcgen.runs.progress import Progress
 from pcgen.tasks import Task
@@ -135,19 +135,26 @@ def _listed(names: list[str]) -> str:
     return some_of([name.removeprefix("model.") for name in names], 200)
 
 
+def _task_options(config: Config) -> Config:
+    """Less those that only a test reads."""
+    return {name: value for name, value in config["task"].items() if name not in ("svm", "retrieval")}
+
+
 def _batching(config: Config, processes: int) -> object:
     """What decides which shapes an epoch's nth step holds."""
     options = ("accumulate_grad_batches", "limit_train_batches")
     return (
         processes,
         config["data"]["batch_size"],
-        config["task"],
+        _task_options(config),
         [config["trainer"][name] for name in options],
     )
 
 
 def _scoring(config: Config) -> object:
     """What decides the validation score of given weights."""
-    task = {name: value for name, value in config["task"].items() if name != "loss" and "train" not in name}
+    task = {
+        name: value for name, value in _task_options(config).items() if name != "loss" and "train" not in name
+    }
     data = [config["data"][name] for name in ("truth", "image_size", "background", "framing")]
     return task, data, config["trainer"]["limit_val_batches"]

@@ -5,7 +5,7 @@ import threading
 import time
 from typing import Any
 
-_STOPS = (signal.SIGINT, signal.SIGTERM)
+STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
 class StopRequest:
@@ -18,7 +18,7 @@ class StopRequest:
 
     def listen(self) -> None:
         if threading.current_thread() is threading.main_thread():  # No other may set handlers.
-            self._handlers = {number: signal.signal(number, self._note) for number in _STOPS}
+            self._handlers = {number: signal.signal(number, self._note) for number in STOPS}
 
     def close(self) -> None:
         for number, handler in self._handlers.items():
@@ -27,13 +27,11 @@ class StopRequest:
     def _note(self, number: int, _: object) -> None:
         if not self.number:
             self.number, self._since = number, time.monotonic()
-        elif (
-            number == signal.SIGINT and time.monotonic() - self._since > 1
-        ):  # Sooner, it is a wrapper's echo.
+        elif number == signal.SIGINT and time.monotonic() - self._since > 1:  # Sooner is a wrapper's echo.
             raise KeyboardInterrupt
 
 
 def ignore_stops(worker: int) -> None:
     """Terminals and SLURM signal loader processes too, whose death would end the run before it is saved."""
-    for number in _STOPS:
+    for number in STOPS:
         signal.signal(number, signal.SIG_IGN)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pcgen.report.results import changed_in_test
 from pcgen.runs.checkpoint import BEST, Checkpoint
 from pcgen.runs.examples import make_examples
 from pcgen.runs.layers import Config
@@ -22,7 +23,6 @@ log = logging.getLogger(__name__)
 _SCORE, _BEST_SCORE = "val/chamfer_l2", "val/best_chamfer_l2"
 _SHAPES, _POINTS = 4, 2048  # Shown in 3-D
 _COLOURS = {"input": (150, 150, 150), "output": (230, 120, 30), "truth": (40, 120, 200)}
-_NO_BEARING = ("root", "layout", "batch_size", "num_workers", "cache_gb")  # On a given store's scores
 
 
 class Tracker(Listener):
@@ -83,15 +83,11 @@ def _with_best(rows: list[Row]) -> list[Row]:
 
 def _is_the_usual_test(checkpoint: Checkpoint, card: dict[str, Any]) -> bool:
     """Only such tests share a column in W&B's table, where nothing would show what else had changed."""
-    config = checkpoint.about["config"]
     return (
         checkpoint.path.name == BEST
         and card["whole"]
-        and card["task"] == config["task"]
         and card["data"]["fingerprint"] == checkpoint.about["data_fingerprint"]
-        and all(
-            card["data"][name] == value for name, value in config["data"].items() if name not in _NO_BEARING
-        )
+        and changed_in_test(card).keys() <= {"data.root"}
     )
 
 

@@ -40,9 +40,14 @@ _RETYPED: dict[str, tuple[Any, object, str]] = {
 _COUNTS_OR_SHARES = (*(f"limit_{stage}_batches" for stage in ("train", "val", "test")), "val_check_interval")
 
 
-def _count_or_share(value: object) -> int | float:
+class _CountOrShare:
     """1 is one batch and 1.0 is all. Left to `int | float`, the result would depend on Python's version."""
-    return int(str(value)) if str(value).isdecimal() else float(str(value))
+
+    def __call__(self, value: object) -> int | float:
+        return int(str(value)) if str(value).isdecimal() else float(str(value))
+
+    def __repr__(self) -> str:  # For --help
+        return "int | float"
 
 
 def add_trainer_options(parser: ArgumentParser) -> None:
@@ -51,7 +56,7 @@ def add_trainer_options(parser: ArgumentParser) -> None:
         parser.add_argument(f"--trainer.{name}", type=kind, default=default, help=description)
     for name in _COUNTS_OR_SHARES:
         parser.add_argument(
-            f"--trainer.{name}", type=_count_or_share, help="A number of batches, or a share."
+            f"--trainer.{name}", type=_CountOrShare(), help="A number of batches, or a share."
         )
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from pcgen.data.categories import wanted_categories
+from pcgen.data.categories import MissingCategories, wanted_categories
 from pcgen.data.episode_sets import EvaluationEpisodes
 from pcgen.data.episodes import SPLITS, EpisodeData, EpisodePlan
 from pcgen.data.settings import DataSettings
@@ -94,7 +94,13 @@ class FewShot(SingleView):
     def create_data(self, settings: DataSettings, seed: int = 0) -> EpisodeData:
         if wanted_categories(settings.categories) is None:
             settings = replace(settings, categories=self.base)
-        return EpisodeData(settings, self.protocol.points, seed, self.novel or [], self.plan)
+        try:
+            return EpisodeData(settings, self.protocol.points, seed, self.novel or [], self.plan)
+        except MissingCategories as error:  # `all` would still ask for the novel classes, and a split's.
+            raise PcgenError(
+                f"{str(error).splitlines()[0]}\nChoose base classes among these with --data.categories A,B, "
+                "and novel ones with --task.novel C,D."
+            ) from None
 
     def setup(self, stage: str) -> None:
         super().setup(stage)

@@ -3,7 +3,10 @@
 import csv
 import io
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -13,7 +16,7 @@ from scipy import stats
 from pcgen import ops
 from pcgen.data.module import ShapeData
 from pcgen.data.settings import DataSettings
-from pcgen.files import write_csv
+from pcgen.files import file_digest, new_folder, write_csv
 from pcgen.metrics import get_protocol
 from pcgen.model import Inputs
 from pcgen.runs.checkpoint import load_checkpoint
@@ -25,8 +28,9 @@ from tests.support import CLOUD_MODEL, TINY, options, write
 def saved(tmp_path):
     """Writes a run's test, from each category's Chamfer distances. The F-score is their double."""
 
-    def save(name, scores, model="lshap", seed=0, protocol="atlasnet", shapes="same", primitives=8):
-        folder = tmp_path / name / "test" / protocol
+    def save(name, scores, model="lshap", seed=0, protocol="atlasnet", shapes="same", primitives=8, **more):
+        folder = new_folder(tmp_path / name / "test" / protocol)
+        weights = write(tmp_path / name / more.pop("checkpoint", "best.ckpt"), name)
         rows = [
             {"name": f"shape{number}", "category": category, "chamfer_l2": value, "fscore": 2 * value}
             for category, values in scores.items()
@@ -39,7 +43,8 @@ def saved(tmp_path):
         config = {
             "seed_everything": seed,
             "model": {"name": model, "primitives": primitives},
-            "data": {"categories": [*scores]},
+            "task": {"name": "single_view"},
+            "data": {"categories": [*scores], "background": "white"},
         }
         card = {
             **get_protocol(protocol).describe(),
@@ -49,10 +54,12 @@ def saved(tmp_path):
             "run": {
                 "config": config,
                 "shapes": [*scores],
-                "init_from": None,
-                "weights": name,
+                "init_from": more.pop("init_from", None),
+                "weights": file_digest(weights),
                 "parameters": 1234,
             },
+            "checkpoint": str(weights),
+            "data": config["data"] | more,
         }
         write(folder / "scores.json", json.dumps(card))
         write_csv(folder / "shapes.csv", rows)
@@ -138,7 +145,68 @@ def test_names_stay_text_in_every_format(saved, pcgen, tmp_path):
     assert r"\textbf{1.000}" in latex
     rows = list(csv.DictReader(io.StringIO(pcgen("compare", *runs, "--format", "csv"))))
     assert (rows[0]["row"], float(rows[0]["value"]), rows[0]["best"]) == (f"'{name}", 1, "True")
-    assert "belongs to a run" in pcgen("compare", *runs, "--output", "a/metrics.csv", fails=True)
+
+
+def test_only_an_unchanged_earlier_table_is_replaced(saved, pcgen, tmp_path):
+    pcgen("compare", saved("a", {"chair": [0.001]}), "--output", "table.tex")
+    pcgen("compare", saved("b", {"chair": [0.002]}), "--output", "table.tex")
+    assert "2.000" in (tmp_path / "table.tex").read_text()
+    write(tmp_path / "table.tex", "edited")
+    os.mkfifo("pipe.csv")
+    for name in ("table.tex", "a/metrics.csv", "pipe.csv"):
+        assert "would be overwritten" in pcgen("compare", "a", "--output", name, fails=True)
+    assert (tmp_path / "table.tex").read_text() == "edited"
+
+
+@pytest.mark.parametrize(
+    ("other", "title"),
+    [
+        ({"seed": 0}, "lshap (b)"),
+        ({"seed": 1, "checkpoint": "last.ckpt"}, "lshap (checkpoint last)"),
+        ({"seed": 1, "background": "black"}, "lshap (tested with data.background black)"),
+        ({"seed": 1, "init_from": {"id": "x"}}, "lshap (init_from another run)"),
+    ],
+)
+def test_what_is_not_another_seed_has_its_own_column(saved, other, title):
+    (table,) = compare(saved("a", {"chair": [0.001]}), saved("b", {"chair": [0.003]}, **other))
+    assert [cell.value for cell in cells(table, "chair")] == [1, 3]
+    assert table.columns[1].title == title
+
+
+def test_a_later_test_with_other_options_does_not_stand_for_the_run(saved, tmp_path):
+    saved("a", {"chair": [0.001]})
+    saved("a", {"chair": [0.002]}, background="black")
+    saved("a", {"chair": [0.003]}, root="elsewhere")
+    path = saved("a", {"chair": [0.004]}) / "scores.json"
+    card = json.loads(path.read_text())
+    del card["conventions"]["scales"]["fscore"]
+    write(path, json.dumps(card))
+    (table,) = compare(tmp_path / "a")
+    assert cells(table, "chair")[0].value == 1
+
+
+def test_an_unfinished_run_is_named(saved, tmp_path):
+    runs = saved("a", {"chair": [1]}), saved("b", {"chair": [2]}, seed=1)
+    for name in "ab":
+        write(tmp_path / name / "run.json", json.dumps({"finished": name == "a"}))
+    assert compare(*runs)[0].notes == ["lshap: The run b has not finished training."]
+
+
+def test_a_named_test_must_be_under_the_protocol(saved, pcgen):
+    message = pcgen("compare", saved("a", {"chair": [1]}), "--protocol", "pcn", fails=True)
+    assert "under atlasnet, not pcn" in message
+
+
+def test_a_read_only_run_is_refused_before_it_is_tested(pcgen, cloud_run, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode, **_: path != cloud_run)  # Root ignores permissions.
+    assert "is read-only" in pcgen("test", cloud_run, fails=True)
+
+
+@pytest.mark.slow
+def test_tested_runs_do_not_wait_for_lightning(saved, tmp_path):
+    saved("a", {"chair": [1]})
+    code = "from pcgen.cli.main import *; sys.exit(main(['compare', 'a']) or 'lightning' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
 
 def test_real_runs_are_tested_once_and_again_when_their_weights_change(pcgen, tmp_path):

@@ -3,6 +3,8 @@ import torch
 import yaml
 
 from pcgen import Output, create_model
+from pcgen.report.results import flat
+from pcgen.runs.config import locate_data
 from pcgen.tasks import SelfReconstruction
 from tests.support import EXPERIMENTS, QUICKSTART, write
 
@@ -67,7 +69,19 @@ def test_one_batch_is_not_all_batches(resolved):
 
 def test_help_shows_the_chosen_models_options(pcgen):
     assert "How many primitives to learn" in pcgen("fit", "--config", QUICKSTART, "--help")
-    assert "--data.root" in pcgen("fit", "--help")
+    text = " ".join(pcgen("fit", "--help").split())
+    assert "--data.root" in text
+    assert "or a share. (type: int | float," in text and " at 0x" not in text
+
+
+def test_every_data_set_is_stored_so_that_any_folder_finds_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = {"data": {"root": "."}, "task": {"svm": "later"}, "model": {"pretrain_data": "data/more"}}
+    locate_data(config)
+    assert list(flat(config).values()) == [str(tmp_path / name) for name in ("", "later", "data/more")]
+    config = {"data": {"root": "."}, "task": {"svm": True}, "model": {"pretrain_data": "procedural:4"}}
+    locate_data(config)
+    assert list(flat(config).values())[1:] == [True, "procedural:4"]
 
 
 @pytest.mark.parametrize(

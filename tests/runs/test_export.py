@@ -28,6 +28,7 @@ def slow(*values):
         pytest.param(
             "pcn", {"name": "completion", "protocol": "completion", "input_points": 64}, "pcn", id="pcn"
         ),
+        slow("psgn", "single_view", IMAGE_ENCODER),
         slow("cgce", EPISODES, IMAGE_ENCODER),
         slow("fspg", EPISODES, IMAGE_ENCODER),
     ],
@@ -71,6 +72,12 @@ def test_a_model_that_cannot_be_exported_says_why(pcgen, cloud_run, tmp_path, mo
     message = pcgen("export", cloud_run, "--output", "model.onnx", fails=True)
     assert reason in message and message.count("\n") == 1
     assert not (tmp_path / "model.onnx").exists()
+
+
+@pytest.mark.slow
+def test_a_draw_among_the_examples_is_named_as_the_obstacle(pcgen, tmp_path):
+    run = tiny_run(tmp_path, "wallace", EPISODES, IMAGE_ENCODER)
+    assert "draws points from all its examples" in pcgen("export", run, "--output", "model.onnx", fails=True)
 
 
 def test_a_users_file_is_not_replaced(pcgen, cloud_run, tmp_path):

@@ -271,3 +271,5 @@ def test_a_paper_figure_has_shapes_by_runs_and_names_stay_text(run, tmp_path, pc
 
 def test_a_bad_output_is_refused_before_any_run_is_read(pcgen):
     assert ".html .png .pdf" in pcgen("report", "no such run", "--output", "page.docx", fails=True)
+    Path("photo.png").write_text("mine")
+    assert "would be overwritten" in pcgen("report", "no such run", "--output", "photo.png", fails=True)

@@ -34,6 +34,13 @@ def test_one_shape_in_a_step_is_refused_only_with_batch_norm(pcgen):
     pcgen(*arguments, "--model.name", "foldingnet", "--model.encoder", "pcn")
 
 
+@pytest.mark.parametrize("categories", ["all", "chair,lamp"])
+def test_a_split_that_the_data_lacks_is_given_a_remedy_that_works(pcgen, categories):
+    arguments = ["--task.name", "few_shot", "--task.split", "modelnet", "--data.categories", categories]
+    message = pcgen("fit", *options(TINY), *arguments, fails=True)
+    assert "It has: " in message and "--task.novel" in message and "categories all" not in message
+
+
 def test_a_dense_decoder_asks_for_a_second_training_shape(pcgen, tmp_path):
     for seed, split in enumerate(["train", "val"]):
         (tmp_path / "one" / split).mkdir(parents=True)
