@@ -129,8 +129,14 @@ def require_plugins(about: dict[str, Any], *registries: Registry) -> None:
         if registry in registries and not is_timm and name not in registry.names():
             raise PcgenError(
                 f"it was made with the {registry.kind} '{name}', whose plugin is not installed. "
-                f"Install {f'the package {package}' if package else 'it'}."
+                f"{_how_to_get(package)}"
             )
+
+
+def _how_to_get(source: str | None) -> str:
+    if source and source.endswith(".py"):
+        return f"It was the file {source}: pass that, or your copy of it, with --plugin."
+    return f"Install {f'the package {source}' if source else 'it'}."
 
 
 def _named(config: dict[str, Any]) -> Iterator[tuple[Registry, str]]:

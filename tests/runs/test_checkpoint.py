@@ -32,6 +32,7 @@ def _set(contents, path, value):
             {"pcgen/config/model/encoder/name": "voxels", "pcgen/plugins/encoder voxels": "pcgen-voxels"},
             "encoder 'voxels', whose plugin is not installed. Install the package pcgen-voxels.",
         ),
+        ({"pcgen/config/model/name": "mine", "pcgen/plugins/model mine": "/a/mine.py"}, "with --plugin."),
         ({"pcgen/config/model/encoder/name": "local-dir:."}, "Unknown encoder"),
         ({"pcgen/config/model/class_path": "os.system"}, "argument 'class_path'"),
         ({"pcgen/config/model/hidden": [10**6, 10**6]}, "far larger model"),
