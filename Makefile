@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Idle threads must sleep, or they would spin on the cores that the other test processes need.
+PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-slow lint install
 
@@ -11,10 +13,10 @@ demo: install
 	echo "Look at $$run/test/dissertation/examples.png. To type the commands above: source $(BIN)/activate"
 
 test: install
-	$(BIN)/pytest
+	$(PYTEST)
 
 test-slow: install
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -42,7 +42,8 @@ class Result:
         """Scores under other conditions are never ranked with these."""
         card = self.card
         rules = {key: value for key, value in card["conventions"].items() if key != "scales"}
-        return json.dumps([card["task"]["name"], card["protocol"], rules, card["truth"], card["conditions"]])
+        others = [card[key] for key in ("protocol", "layout", "truth", "conditions")]
+        return json.dumps([card["task"]["name"], rules, *others])
 
     @property
     def test_sets(self) -> dict[str, str]:

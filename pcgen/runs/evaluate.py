@@ -79,9 +79,10 @@ def _for_comparing(trial: Trial) -> dict[str, Any]:
         scored[store.categories[row]].append((store.names[row], store.identities[row], store.ups[row], case))
     return {
         "conditions": task.conditions(),
+        "layout": store.layout,
         "marks": task.marks(),
         "whole": len(task.scores["model"]["shapes"]) == len(trial.data.evaluation_set("test")),
-        "test_sets": {category: digest(store.layout, sorted(shapes)) for category, shapes in scored.items()},
+        "test_sets": {category: digest(sorted(shapes)) for category, shapes in scored.items()},
         "run": {
             **{key: about[key] for key in ("config", "shapes", "init_from")},
             "weights": file_digest(trial.checkpoint.path),

@@ -153,7 +153,9 @@ def load(run: str | Path, device: str | None = None) -> Predictor:
 
 def _device(name: str | None) -> torch.device:
     try:
-        return torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
+        probe = torch.zeros(1, device=name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        probe.item()  # The device `meta` holds no values.
+        return probe.device
     except (RuntimeError, AssertionError, ImportError):  # torch asserts that it was built with CUDA.
         raise PcgenError(f"There is no device '{name}' here. Try cpu, or cuda:0.") from None
 

@@ -28,7 +28,17 @@ from tests.support import CLOUD_MODEL, TINY, options, write
 def saved(tmp_path):
     """Writes a run's test, from each category's Chamfer distances. The F-score is their double."""
 
-    def save(name, scores, model="lshap", seed=0, protocol="atlasnet", shapes="same", primitives=8, **more):
+    def save(
+        name,
+        scores,
+        model="lshap",
+        seed=0,
+        protocol="atlasnet",
+        shapes="same",
+        layout="own",
+        primitives=8,
+        **more,
+    ):
         folder = new_folder(tmp_path / name / "test" / protocol)
         weights = write(tmp_path / name / more.pop("checkpoint", "best.ckpt"), name)
         rows = [
@@ -49,7 +59,7 @@ def saved(tmp_path):
         card = {
             **get_protocol(protocol).describe(),
             **{"categories": categories, "task": {"name": "single_view"}, "truth": "uniform"},
-            **{"conditions": {}, "marks": [], "notes": [], "whole": True},
+            **{"conditions": {}, "marks": [], "notes": [], "whole": True, "layout": layout},
             "test_sets": dict.fromkeys(scores, shapes),
             "run": {
                 "config": config,
@@ -121,7 +131,9 @@ def test_the_interval_is_paired_and_agrees_with_scipy(saved):
     assert other.interval == pytest.approx(tuple(expected.confidence_interval), abs=0.04)
 
 
-@pytest.mark.parametrize("difference", [{"protocol": "dissertation"}, {"shapes": "other"}])
+@pytest.mark.parametrize(
+    "difference", [{"protocol": "dissertation"}, {"shapes": "other"}, {"layout": "modelnet"}]
+)
 def test_other_protocols_or_shapes_are_never_ranked_together(saved, difference):
     tables = compare(saved("a", {"chair": [1]}), saved("b", {"chair": [2]}, model="atlasnet", **difference))
     assert [len(table.columns) for table in tables] == [1, 1]
