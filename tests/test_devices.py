@@ -16,14 +16,13 @@ def test_two_processes_train_and_score_as_one_does(pcgen, tmp_path):
     assert trained.stdout.count("Next:") == 1
     assert sorted(path.name for path in tmp_path.iterdir()) == ["runs"]
 
-    # One class's test split is made to have an odd size, so that a rank is padded.
+    # The test split has an odd size, so that a rank is padded.
     test = ["test", run, "--json", "--metrics", "fscore", "--trainer.accelerator", "cpu"]
-    counts = json.loads(pcgen(*test))["categories"]
-    test += ["--data.categories", next(name for name, scores in counts.items() if scores["shapes"] % 2)]
+    test += ["--data.root", "procedural:12", "--data.categories", "chair"]
     shared = run_process(*test, "--trainer.devices", 2, cwd=tmp_path)
     assert shared.returncode == 0, shared.stderr
     one, two = json.loads(pcgen(*test)), json.loads(shared.stdout)
-    assert two["shapes"] == one["shapes"]
+    assert two["shapes"] == one["shapes"] == 3
     assert two["over_shapes"] == pytest.approx(one["over_shapes"], rel=1e-4)
 
 
