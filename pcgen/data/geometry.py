@@ -6,6 +6,7 @@ from pcgen.errors import PcgenError
 from pcgen.io import Mesh
 
 VIEWS = 12
+OBLIQUE_VIEW = 1  # It sees three sides of a shape, so pictures of clouds use it.
 ELEVATION = np.radians(30)
 _BLOCK = 2**14  # Faces at a time, so that the arithmetic stays in the cache
 

@@ -10,7 +10,6 @@ from pcgen.report.comparison import Comparison
 
 _MOST_POINTS = 2048  # Of a drawn cloud
 REACH = 1.5  # How far from its strip's centre a point is drawn, where the shape reaches 1
-VIEW = 1  # Which of the renderer's cameras looks at clouds: one that sees three sides
 COLOURS = {"input": (135, 140, 148), "output": (240, 135, 60), "truth": (70, 135, 220)}
 
 

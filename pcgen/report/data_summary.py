@@ -8,7 +8,7 @@ from PIL import Image, PngImagePlugin
 from tabulate import tabulate
 
 from pcgen.data.framing import Framing
-from pcgen.data.geometry import cameras
+from pcgen.data.geometry import OBLIQUE_VIEW, cameras
 from pcgen.data.store import Store
 from pcgen.errors import some_of
 from pcgen.files import atomic_write
@@ -77,4 +77,6 @@ def _draw(store: Store) -> Image.Image:
             as_picture(Framing(TILE)(store.view(row, min(count, 2) - 1, "object"))) if count else nothing
             for row, count in zip(shown, store.view_counts[shown], strict=True)
         ]
-    return contact_sheet(rows, [store.names[row] for row in shown], cameras()[[1] * len(shown)], floor=True)
+    return contact_sheet(
+        rows, [store.names[row] for row in shown], cameras()[[OBLIQUE_VIEW] * len(shown)], floor=True
+    )

@@ -13,9 +13,9 @@ from markupsafe import Markup, escape
 from PIL import Image
 from plotly.offline import get_plotlyjs
 
-from pcgen.data.geometry import cameras
+from pcgen.data.geometry import OBLIQUE_VIEW, cameras
 from pcgen.report.charts import learning_curves, shot_curves
-from pcgen.report.contents import COLOURS, REACH, VIEW, Section, Strip, View, drawable
+from pcgen.report.contents import COLOURS, REACH, Section, Strip, View, drawable
 from pcgen.report.tables import text_rows
 
 _ASSETS = files("pcgen.report") / "assets"
@@ -28,7 +28,7 @@ def as_page(sections: Sequence[Section]) -> str:
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     return jinja.from_string((_ASSETS / "page.html").read_text("utf-8")).render(
         sections=[_section(section) for section in sections],
-        settings={"reach": REACH, "eye": cameras()[VIEW, 2].tolist(), "colours": COLOURS},
+        settings={"reach": REACH, "eye": cameras()[OBLIQUE_VIEW, 2].tolist(), "colours": COLOURS},
         style=Markup((_ASSETS / "page.css").read_text("utf-8")),
         scripts={_base64(hashlib.sha256(text.encode()).digest()): Markup(text) for text in scripts},
     )

@@ -9,8 +9,8 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pcgen.data.geometry import cameras
-from pcgen.report.contents import COLOURS, VIEW, Section, View, drawable
+from pcgen.data.geometry import OBLIQUE_VIEW, cameras
+from pcgen.report.contents import COLOURS, Section, View, drawable
 
 _TILE, _LABEL, _TITLE = 1.25, 1.0, 0.25  # Inches
 _DPI = 200
@@ -50,7 +50,7 @@ def _draw(axes: Axes, view: View) -> None:
     if view.picture:
         axes.imshow(view.picture.convert("RGB"), extent=(-0.95, 0.95, -0.95, 0.95), interpolation="lanczos")
     elif view.points is not None:
-        dots = view.points @ cameras()[VIEW].T
+        dots = view.points @ cameras()[OBLIQUE_VIEW].T
         x, y, nearness = dots[dots[:, 2].argsort()].T
         light = (0.9 + 0.55 * nearness).clip(0.35, 1.35)
         colours = np.outer(light / 255, COLOURS[view.role]).clip(0, 1)

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.utils.data import default_collate
 
 from pcgen.data.dataset import EvaluationSet
-from pcgen.data.geometry import VIEWS, cameras
+from pcgen.data.geometry import OBLIQUE_VIEW, VIEWS, cameras
 from pcgen.report.pictures import Tile, as_picture, contact_sheet, in_turn
 from pcgen.tasks import Task
 
@@ -26,7 +26,8 @@ class Examples(NamedTuple):
 def draw_examples(task: Task, shapes: EvaluationSet) -> tuple[Image.Image, list[tuple[str, Tile]]]:
     """A contact sheet, and each column's name and input."""
     names, rows, sources, views = make_examples(task, shapes, _COUNT)
-    return contact_sheet(rows, names, cameras()[views % VIEWS]), list(zip(names, sources, strict=True))
+    views = views % VIEWS if shapes.images else np.full_like(views, OBLIQUE_VIEW)
+    return contact_sheet(rows, names, cameras()[views]), list(zip(names, sources, strict=True))
 
 
 @torch.no_grad()
