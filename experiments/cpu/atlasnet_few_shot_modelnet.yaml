@@ -6,4 +6,4 @@ model: {name: atlasnet, encoder: resnet18.a1_in1k, patches: 16, hidden: [128, 12
 data: {root: data/modelnet40_hdf5, image_size: 64, batch_size: 16}
 optimizer: {name: adamw, lr: 1e-2, weight_decay: 0.05}
 lr_scheduler: {name: one_cycle}
-trainer: {max_epochs: 24, max_time: "00:00:05:00", check_val_every_n_epoch: 6}
+trainer: {max_epochs: 24, max_time: "00:00:17:30", check_val_every_n_epoch: 6}

@@ -14,4 +14,4 @@ model:
 data: {root: data/modelnet40_hdf5, image_size: 64, batch_size: 16}
 optimizer: {name: adamw, lr: 1e-2, weight_decay: 0.05}
 lr_scheduler: {name: one_cycle}
-trainer: {max_epochs: 8, max_time: "00:00:05:00", check_val_every_n_epoch: 2}
+trainer: {max_epochs: 8, max_time: "00:00:17:30", check_val_every_n_epoch: 2}
