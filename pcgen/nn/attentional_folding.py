@@ -49,13 +49,19 @@ class AttentionalFolding(nn.Module):
 
     def _attend(self, f: Tensor, g: Tensor) -> Tensor:
         (f_query, _, f_value), (g_query, keys, values) = (self._project(each) for each in (f, g))
-        key_width, _, width = self.widths
-        queries = (f_query + g_query).reshape(self.patches, keys.shape[1], -1, key_width)  # By set of keys
-        if not self.training:
-            # Dense clouds need a fused kernel's linear memory, and the CPU's wants all three equally wide.
-            queries, keys = (pad(each, (0, width - key_width)) for each in (queries, keys))
-        attended = scaled_dot_product_attention(queries, keys, values, scale=key_width**-0.5)
+        queries = (f_query + g_query).reshape(
+            self.patches, keys.shape[1], -1, keys.shape[3]
+        )  # By set of keys
+        attended = self._attention(queries * keys.shape[3] ** -0.5, keys, values)
         return attended.reshape(self.patches, -1, *g.shape[2:]) + g + (f + f_value)
+
+    def _attention(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """Fused, so that dense clouds need linear memory. Training on a CPU is faster without."""
+        if queries.is_cpu and self.training:
+            return (queries @ keys.mT).softmax(3) @ values
+        if not self.training:  # The CPU's kernel wants all three equally wide.
+            queries, keys = (pad(each, (0, values.shape[3] - each.shape[3])) for each in (queries, keys))
+        return scaled_dot_product_attention(queries, keys, values, scale=1.0)
 
     def _project(self, features: Tensor) -> tuple[Tensor, ...]:
         projected = torch.bmm(features.flatten(1, 2), self.qkv).unflatten(1, features.shape[1:3])

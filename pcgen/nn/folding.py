@@ -24,6 +24,13 @@ def _norm(width: int, wanted: bool) -> nn.Module:
     return nn.BatchNorm1d(width) if wanted else nn.Identity()
 
 
+def _linear(weight: Tensor, features: Tensor, bias: Tensor) -> Tensor:
+    """`(P, out, in)` on `(P, in, M)`. For one patch on a CPU, the convolution library is the faster."""
+    if len(weight) == 1 and features.is_cpu:
+        return nn.functional.conv1d(features, weight[0, :, :, None], bias.flatten())
+    return torch.baddbmm(bias, weight, features)
+
+
 def _activate(norm: nn.Module, features: Tensor) -> Tensor:
     """Norm and ReLU. ReLU works in place, but never on a view, whose whole gradient would be copied."""
     if isinstance(norm, nn.BatchNorm1d):
@@ -46,9 +53,9 @@ class PatchMLP(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         """`(P, widths[0], M)` to `(P, widths[-1], M)`."""
         for layer, norm in enumerate(self.norms):
-            features = torch.baddbmm(self.biases[layer], self.weights[layer], features)
+            features = _linear(self.weights[layer], features, self.biases[layer])
             features = _activate(norm, features)
-        features = torch.baddbmm(self.biases[-1], self.weights[-1], features)
+        features = _linear(self.weights[-1], features, self.biases[-1])
         return features.tanh() if self.tanh else features
 
 

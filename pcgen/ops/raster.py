@@ -1,13 +1,17 @@
 """A z-buffer that draws shaded orthographic views, and depth scans, of a mesh."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
+import joblib
 import numpy as np
 
 from pcgen.ops.jit import kernel
 
 # Each pixel averages 2 x 2 samples, so that thin legs and slats do not flicker between views.
 _SAMPLES = 2
+_MANY_FACES = 100_000  # A mesh with more is drawn on all cores, so that none waits for it.
 # Blinn-Phong in camera axes. The light is off centre so that faces which meet get different shades, and
 # shades stay clear of both black and white so that the outline shows on either background.
 _LIGHT = np.array([-0.35, 0.55, 0.76]) / np.linalg.norm([-0.35, 0.55, 0.76])
@@ -34,8 +38,15 @@ class Triangles:
     def render(self, cameras: np.ndarray, size: int) -> np.ndarray:
         """`(views, size, size, 2)` bytes: each pixel's shade over black, and how much of it is covered."""
         views = np.empty((len(cameras), 2, size, size), np.uint8)
-        for camera, view in zip(np.ascontiguousarray(cameras, np.float64), views, strict=True):
+
+        def draw(camera: np.ndarray, view: np.ndarray) -> None:
             _resolve(self._trace(camera, size * _SAMPLES)[1], view)
+
+        jobs = (draw, np.ascontiguousarray(cameras, np.float64), views)
+        with (
+            ThreadPoolExecutor(joblib.cpu_count()) if len(self.faces) > _MANY_FACES else nullcontext() as pool
+        ):
+            list(pool.map(*jobs) if pool else map(*jobs))
         return views.transpose(0, 2, 3, 1)
 
     def scan(self, camera: np.ndarray, side: int) -> np.ndarray:

@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 
 from pcgen import ops
 from pcgen.data.geometry import cameras
+from pcgen.data.procedural import furniture
 
 FRONT = np.eye(3)[None]
 
@@ -87,3 +88,11 @@ def test_splats_keep_a_hole_open_and_take_flat_or_tiny_clouds():
         assert (coverage[12:20, 12:20].max(), coverage[16, 4]) == (0, 255)
     assert ops.Splats(np.eye(3)).render(FRONT, 8).any()
     assert not ops.Splats(np.eye(3)[:2]).render(FRONT, 8).any()
+
+
+def test_a_mesh_that_is_drawn_on_all_cores_gives_the_same_views(monkeypatch):
+    surface = ops.Triangles(*furniture("chair", 0))
+    expected = surface.render(cameras(), 32)
+    monkeypatch.setattr("pcgen.ops.raster._MANY_FACES", 0)
+    np.testing.assert_array_equal(surface.render(cameras(), 32), expected)
+    assert expected.any()
