@@ -41,8 +41,8 @@ def compare_columns(columns: list[Column]) -> Comparison:
     results = [result for column in columns for result in column.results]
     card = results[0].card
     conditions = "".join(f", {key} {value}" for key, value in card["conditions"].items())
-    title = f"{card['task']['name']}, protocol {card['protocol']}, {card['truth']} truth{conditions}"
-    table = Comparison(title, columns)
+    title = f"{card['task']['name']} on {card['layout']} data, protocol {card['protocol']}"
+    table = Comparison(f"{title}, {card['truth']} truth{conditions}", columns)
     sizes = {name: each["shapes"] for result in results for name, each in result.card["categories"].items()}
     by_shapes = card["conventions"]["average"] == "over_shapes"
     weights = {name: sizes[name] if by_shapes else 1 for name in sorted(sizes)}

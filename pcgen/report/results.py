@@ -13,6 +13,7 @@ from pcgen.errors import reading
 from pcgen.files import file_digest, inert
 
 SCORES, SHAPES, RECORD = "scores.json", "shapes.csv", "run.json"
+CARD_VERSION = 1  # Raise it when a scorecard changes, so that runs are tested again.
 # What has no bearing on the weights, or is set by `fit` itself.
 NO_BEARING = ("wandb", "model.classes", "data.num_workers", "data.cache_gb", "trainer.enable_progress_bar")
 # What differs between the seeds or the per-category runs of one recipe, or has no bearing on a score.
@@ -110,9 +111,8 @@ def saved_tests(checkpoint: Path) -> list[Result]:
     with reading(checkpoint, "checkpoint"):
         weights, run = file_digest(checkpoint), checkpoint.parent
     saved = (Result.read(run, path.parent) for path in sorted(run.glob(f"test/*/{SCORES}")))
-    return [
-        each for each in saved if each.card.get("run", {}).get("weights") == weights and each.card["whole"]
-    ]
+    readable = (each for each in saved if each.card.get("card_version") == CARD_VERSION)
+    return [each for each in readable if each.card["run"]["weights"] == weights and each.card["whole"]]
 
 
 def changed_in_test(card: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pcgen.errors import PcgenError
 from pcgen.report.comparison import Comparison, compare_columns
-from pcgen.report.results import SCORES, Result, comparable, saved_tests
+from pcgen.report.results import CARD_VERSION, SCORES, Result, comparable, saved_tests
 from pcgen.runs.checkpoint import find_checkpoint
 
 log = logging.getLogger(__name__)
@@ -62,8 +62,8 @@ def _is_under(result: Result, protocol: str | None) -> bool:
 
 def _named_test(folder: Path, protocol: str | None) -> Result:
     result = Result.read(folder.resolve().parent.parent, folder)
-    if "run" not in result.card:
-        raise PcgenError(f"{folder} was not written by `pcgen test`. Give a run folder.")
+    if result.card.get("card_version") != CARD_VERSION:
+        raise PcgenError(f"{folder} was not written by this version of `pcgen test`. Give a run folder.")
     if not _is_under(result, protocol):
         raise PcgenError(
             f"{folder} is a test under {result.card['protocol']}, not {protocol}. Give its run's folder."

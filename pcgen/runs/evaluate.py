@@ -15,7 +15,7 @@ from pcgen.data.store import Store
 from pcgen.errors import PcgenError, some_of
 from pcgen.files import digest, file_digest, new_folder, write_csv, write_text
 from pcgen.io import write_image, write_points
-from pcgen.report.results import SCORES, SHAPES
+from pcgen.report.results import CARD_VERSION, SCORES, SHAPES
 from pcgen.report.scores import as_json, scorecard, summary
 from pcgen.runs.examples import draw_examples
 from pcgen.runs.layers import Config
@@ -78,6 +78,7 @@ def _for_comparing(trial: Trial) -> dict[str, Any]:
         case, row = divmod(shape["id"], len(store))
         scored[store.categories[row]].append((store.names[row], store.identities[row], store.ups[row], case))
     return {
+        "card_version": CARD_VERSION,
         "conditions": task.conditions(),
         "layout": store.layout,
         "marks": task.marks(),

@@ -19,6 +19,7 @@ from pcgen.data.settings import DataSettings
 from pcgen.files import file_digest, new_folder, write_csv
 from pcgen.metrics import get_protocol
 from pcgen.model import Inputs
+from pcgen.report.results import CARD_VERSION
 from pcgen.runs.checkpoint import load_checkpoint
 from pcgen.runs.compare import compare
 from tests.support import CLOUD_MODEL, TINY, options, write
@@ -59,7 +60,14 @@ def saved(tmp_path):
         card = {
             **get_protocol(protocol).describe(),
             **{"categories": categories, "task": {"name": "single_view"}, "truth": "uniform"},
-            **{"conditions": {}, "marks": [], "notes": [], "whole": True, "layout": layout},
+            **{
+                "conditions": {},
+                "marks": [],
+                "notes": [],
+                "whole": True,
+                "layout": layout,
+                "card_version": CARD_VERSION,
+            },
             "test_sets": dict.fromkeys(scores, shapes),
             "run": {
                 "config": config,
@@ -138,6 +146,12 @@ def test_other_protocols_or_shapes_are_never_ranked_together(saved, difference):
     tables = compare(saved("a", {"chair": [1]}), saved("b", {"chair": [2]}, model="atlasnet", **difference))
     assert [len(table.columns) for table in tables] == [1, 1]
     assert not any(cell.is_best for table in tables for line in table.lines for cell in line.cells)
+
+
+def test_a_scorecard_of_another_version_is_not_misread(saved, pcgen):
+    folder = saved("a", {"chair": [1]})
+    write(folder / "scores.json", json.dumps({"run": {}, "card_version": CARD_VERSION + 1}))
+    assert "this version" in pcgen("compare", folder, fails=True)
 
 
 def test_names_stay_text_in_every_format(saved, pcgen, tmp_path):
