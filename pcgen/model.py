@@ -92,6 +92,10 @@ class Phase:
     held: Sequence[nn.Parameter] = ()
     held_for: float = 0.0
 
+    def parameters(self, model: "Model") -> list[nn.Parameter]:
+        """Those that this phase of `model` may move."""
+        return [*(each for part in self.trains or [model] for each in part.parameters()), *self.held]
+
 
 class Encoder(nn.Module):
     """Pools one input into a `(B, width)` code."""

@@ -110,8 +110,7 @@ def _reached_in(phase: Phase, model: Model, count: int) -> set[Tensor]:
     for name, parameter in model.named_parameters():
         finite = parameter.grad is None or parameter.grad.isfinite().all()
         _require(finite, f"The gradient of {name} is not finite.")
-    trained = [*phase.held, *(each for part in phase.trains or [model] for each in part.parameters())]
-    return {parameter for parameter in trained if parameter.grad is not None}
+    return {parameter for parameter in phase.parameters(model) if parameter.grad is not None}
 
 
 def _same(first: Tensor, second: Tensor) -> bool:

@@ -19,7 +19,7 @@ COMMANDS = {
     "predict": "Turn pictures or clouds into clouds or meshes with a trained model.",
     "export": "Write a trained model as an ONNX file.",
     "score": "Score one cloud, or a folder of them, against another.",
-    "prepare": "Sample and render a data set of meshes into a store.",
+    "prepare": "Sample and render a data set into a store.",
     "models": "List the installed models.",
     "new-plugin": "Write a package with a working model, to make your own from.",
     "doctor": "Try each back end, and say which is in use and why.",

@@ -144,10 +144,9 @@ class EpisodeData(ShapeData):
 
 def _examples(group: ShapeData) -> ShapeData:
     """`group` without the training shapes that are copies of test shapes, which would give them away."""
-    store, examples = group.store, group.only(group.categories)
+    examples = group.only(group.categories)
     examples.left_out = set(group.left_out)
-    splits = zip(store.identities, store.splits, strict=True)
-    examples.leave_out("train", {identity for identity, split in splits if split == "test"})
+    examples.leave_out("train", group.store.identities_in("test"))
     return examples
 
 

@@ -116,9 +116,8 @@ class ShapeData(LightningDataModule):
             locate(root, f"replace {root} with its path, in the option that names it")
             settings = replace(self.settings, root=root, categories="all", up=None, layout=None)
             clouds = ShapeData(settings, self.points, False, self.seed)
-            ours = list(zip(self.store.identities, self.store.splits, strict=True))
-            clouds.leave_out("train", {identity for identity, split in ours if split != "train"})
-            clouds.leave_out("val", {identity for identity, split in ours if split == "test"})
+            clouds.leave_out("train", self.store.identities_in("val", "test"))
+            clouds.leave_out("val", self.store.identities_in("test"))
             clouds.start_worker, clouds.resume_at = self.start_worker, self.resume_at
             return clouds
         clouds = self.only(self.categories)

@@ -57,6 +57,10 @@ class Store:
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_open": None}
 
+    def identities_in(self, *splits: str) -> set[str]:
+        """Of all categories."""
+        return {each for each, split in zip(self.identities, self.splits, strict=True) if split in splits}
+
     def points(self, row: int) -> np.ndarray:
         """`(point_counts[row], 3)`: y up, in the unit ball."""
         return self._read("points", row, 0) if self.point_counts[row] else np.empty((0, 3), np.float32)

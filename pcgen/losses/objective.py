@@ -48,6 +48,11 @@ class WeightedTerms(nn.ModuleDict):
         if not self.weights:
             raise PcgenError("task.loss needs a term with a weight, such as {chamfer: 1}.")
 
+    @classmethod
+    def of_task(cls, loss: LossSpec | None) -> "WeightedTerms":
+        """From `task.loss`, in which `chamfer` has 1 unless it is given another weight."""
+        return cls({"chamfer": 1.0, **(loss or {})})
+
     def terms(self) -> list[Term]:
         return [term for term in self.values() if isinstance(term, Term)]
 

@@ -31,9 +31,7 @@ class Adaptation:
     def parameters(self, model: Model) -> list[nn.Parameter]:
         if not self.finetune:
             return model.adapted_parameters()
-        phase = model.phases()[-1]
-        trained = (each for part in phase.trains or [model] for each in part.parameters())
-        learning = [each for each in (*trained, *phase.held) if each.requires_grad]
+        learning = [each for each in model.phases()[-1].parameters(model) if each.requires_grad]
         return list(dict.fromkeys([*learning, *model.adapted_parameters()]))
 
     def needs_pictures(self, model: Model) -> bool:

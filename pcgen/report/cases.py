@@ -4,7 +4,8 @@ import math
 from collections import defaultdict
 from typing import NamedTuple
 
-from pcgen.report.comparison import HIGHER_IS_BETTER, Comparison
+from pcgen.report.comparison import Comparison
+from pcgen.report.headings import metric_heading, sign_of_worse
 from pcgen.report.pictures import in_turn
 from pcgen.report.results import Column, Result
 
@@ -43,8 +44,8 @@ class Ranking:
         scales = results[0].card["conventions"]["scales"]
         self.metric = next(name for name in scales if name in measured)
         self.scale = scales[self.metric]
-        self.heading = self.metric + f" x{self.scale:g}" * (self.scale != 1)
-        sign, most = -1 if self.metric.startswith(HIGHER_IS_BETTER) else 1, max(map(len, rows.values()))
+        self.heading = metric_heading(self.metric, self.scale)
+        sign, most = sign_of_worse(self.metric), max(map(len, rows.values()))
 
         def badness(case: Case) -> float:
             total = sign * sum(float(row[self.metric]) for row in rows[case])

@@ -8,7 +8,7 @@ from itertools import cycle, groupby
 from typing import Any
 
 from pcgen.report.comparison import Comparison
-from pcgen.report.results import Result, read_rows
+from pcgen.report.results import Result
 
 Chart = dict[str, Any]
 Trace = dict[str, Any]
@@ -64,7 +64,7 @@ def _traces(table: Comparison, lines: Callable[[Result], list[Trace]]) -> list[T
 
 def _phases(key: str, result: Result) -> list[Trace]:
     """Each phase has a loss of its own, and so a line of its own. All but the last are dotted."""
-    rows = read_rows(path) if (path := result.run / "metrics.csv").exists() else []
+    rows = result.history
     lines = []
     for phase, members in groupby(rows, lambda row: row["phase"]):
         marks = [(int(row["step"]), float(row[key])) for row in members if row.get(key)]

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pcgen.report.headings import metric_heading, sign_of_worse
 from pcgen.report.results import Column, Result
 
-HIGHER_IS_BETTER = ("fscore", "coverage")
 _RIVALS = {"retrieval": "retrieval", "typical": "typical shape", "floor": "floor"}
 _RESAMPLES = 2000
 
@@ -64,7 +64,7 @@ def compare_columns(columns: list[Column]) -> Comparison:
 
 
 def _metric_lines(columns: list[Column], metric: str, scale: float, weights: dict[str, int]) -> list[Line]:
-    heading, sign = metric + f" x{scale:g}" * (scale != 1), -1 if metric.startswith(HIGHER_IS_BETTER) else 1
+    heading, sign = metric_heading(metric, scale), sign_of_worse(metric)
 
     def line(label: str, weights: dict[str, int], who: str | None = None) -> Line:
         cells = [_cell(scale * _by_seed(column, metric, weights, who)) for column in columns]

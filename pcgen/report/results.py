@@ -83,11 +83,15 @@ class Result:
             rows[row["category"]].append(row)
         return {category: rows[str(inert(category))] for category in self.test_sets}
 
+    @cached_property
+    def history(self) -> list[dict[str, str]]:
+        """The rows of the run's metrics.csv, if that is beside its checkpoint."""
+        return read_rows(path) if (path := self.run / "metrics.csv").exists() else []
+
     @property
     def seconds(self) -> float | None:
-        """Of training, if the run's metrics are beside its checkpoint."""
-        rows = read_rows(path) if (path := self.run / "metrics.csv").exists() else []
-        return float(rows[-1]["seconds"]) if rows else None
+        """Of training."""
+        return float(self.history[-1]["seconds"]) if self.history else None
 
 
 @dataclass

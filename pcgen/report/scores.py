@@ -6,6 +6,7 @@ from typing import Any
 from tabulate import SEPARATING_LINE, tabulate
 
 from pcgen.metrics import Protocol
+from pcgen.report.headings import metric_heading
 
 _REFERENCES = {
     "retrieval": "nearest training shape, by the run's encoder",
@@ -46,7 +47,7 @@ def as_table(card: dict[str, Any]) -> str:
     headers = [
         "",
         "shapes",
-        *(name if scale == 1 else f"{name} x{scale:g}" for name, scale in scales.items()),
+        *(metric_heading(name, scale) for name, scale in scales.items()),
     ]
     facts = [
         f"{conventions['points']:,} points" if conventions["points"] else "all points",

@@ -95,9 +95,6 @@ def _build(config: Config, trainer: Trainer, is_resumed: bool) -> tuple[Task, Sh
 
 def _keep_test_shapes_out(data: ShapeData) -> None:
     """Real data sets hold some meshes twice, under other names and in other splits."""
-    store = data.store
-    tested = {
-        identity for identity, split in zip(store.identities, store.splits, strict=True) if split == "test"
-    }
+    tested = data.store.identities_in("test")
     if copies := data.leave_out("train", tested) + data.leave_out("val", tested):
         log.warning("Not trained on, as copies of test shapes (%d): %s", len(copies), some_of(copies))

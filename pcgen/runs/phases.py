@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import torch
 from lightning.pytorch.callbacks import Timer
+from lightning.pytorch.utilities import move_data_to_device
 from torch.utils.data import DataLoader
 
 from pcgen.data.module import ShapeData
@@ -44,7 +45,7 @@ def start_phase(task: Task, phase: Phase, data: ShapeData, device: torch.device)
     def batches() -> Iterator[Inputs]:
         for batch in DataLoader(data.clouds().evaluation_set("train"), data.settings.batch_size):
             batch["truth"] = batch["truth"].to(task.dtype)
-            yield cloud_inputs({key: value.to(device) for key, value in batch.items()})
+            yield cloud_inputs(move_data_to_device(batch, device))
 
     if phase.start:
         task.to(device).eval()

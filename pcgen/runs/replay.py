@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
+from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor, nn
 from torch.utils.data import default_collate
 
@@ -70,7 +71,7 @@ class Replay:
             if (store.categories[row], inert(store.names[row])) == (case.category, case.name)
         )
         item = next(item for item in items if item.get("id", 0) // len(store) == case.number)
-        return {key: value.to(self.task.device) for key, value in default_collate([item]).items()}
+        return move_data_to_device(default_collate([item]), self.task.device)
 
     @torch.no_grad()
     def generate(self, batch: Batch, ask: Callable[[Inputs], T]) -> tuple[Tensor, T]:

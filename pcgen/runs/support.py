@@ -78,7 +78,7 @@ def _pictures(records: list[Record], framing: Framing) -> torch.Tensor:
 
 def _objective(checkpoint: Checkpoint) -> WeightedTerms:
     require_plugins(checkpoint.about, LOSSES)
-    objective = WeightedTerms({"chamfer": 1.0, **(checkpoint.about["config"]["task"].get("loss") or {})})
+    objective = WeightedTerms.of_task(checkpoint.about["config"]["task"].get("loss"))
     for term in objective.terms():
         term.attach(checkpoint.model, len(checkpoint.about["categories"]))
     objective.load_state_dict(checkpoint.objective)

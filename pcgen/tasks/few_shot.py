@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import torch
+from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor, nn
 
 from pcgen.data.categories import MissingCategories, wanted_categories
@@ -107,7 +108,7 @@ class FewShot(SingleView):
         if self.phase.on_clouds:
             return
         data, about = self.data, self.about
-        known = {name.lower() for key in ("categories", "seen_categories") for name in about.get(key, ())}
+        known = {name.lower() for name in about.get("seen_categories", ())}
         if known & set(self.novel or ()) or not data.novel_shapes.isdisjoint(about.get("seen_shapes", ())):
             raise PcgenError(
                 f"These weights have learnt from shapes of the novel classes ({', '.join(data.novel)}). "
@@ -152,7 +153,7 @@ class FewShot(SingleView):
         group, episodes = (
             next(iter(self.tests.items())) if tested else ("base", self.data.validation_episodes())
         )
-        alone = ({key: value.to(self.device) for key, value in episodes.alone(row).items()} for row in rows)
+        alone = (move_data_to_device(episodes.alone(row), self.device) for row in rows)
         return torch.cat([self._answer(self.inputs(each), group) for each in alone])
 
     def test_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:

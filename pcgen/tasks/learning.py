@@ -19,7 +19,7 @@ class Learner(LightningModule):
     ) -> None:
         super().__init__()
         self.model, self.optimizer, self.schedule = model, optimizer or Adam(), schedule or Constant()
-        self.objective = WeightedTerms({"chamfer": 1.0, **(loss or {})})
+        self.objective = WeightedTerms.of_task(loss)
         if not model.uses_objective and self.objective.weights != {"chamfer": 1}:
             raise PcgenError("This model learns by a loss of its own, so task.loss would do nothing.")
         self.about: dict[str, Any] = {}  # Plain values that go into every checkpoint
@@ -41,14 +41,13 @@ class Learner(LightningModule):
     def enter(self, phase: Phase) -> None:
         """Freeze what `phase` does not train. DDP must wrap the task afterwards, or the ranks would drift."""
         self.phase = phase
-        trained = phase.trains or [self.model]
-        if not phase.on_clouds:  # A term's own weights learn with the model, unless it has phases for them.
-            trained = [*trained, *(term for term in self.objective.terms() if not term.phases())]
-        learning = {*phase.held, *(each for part in trained for each in part.parameters())}
+        # A term's own weights learn with the model, unless it has phases for them.
+        terms = [] if phase.on_clouds else [term for term in self.objective.terms() if not term.phases()]
+        learning = {*phase.parameters(self.model), *(each for term in terms for each in term.parameters())}
         for parameter in self._learners:
             parameter.requires_grad_(parameter in learning)
         self.eval()
-        for part in trained:
+        for part in [*(phase.trains or [self.model]), *terms]:
             part.train()
 
     def configure_optimizers(self) -> torch.optim.Optimizer:

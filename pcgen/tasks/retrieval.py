@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor
 from torch.utils.data import DataLoader, default_collate
 
@@ -31,7 +32,7 @@ class Retrieval:
 
     def _encode_all(self, device: torch.device) -> Tensor:
         batches = DataLoader(self.training, self.training.settings.batch_size, generator=torch.Generator())
-        codes = [self.encode({key: value.to(device) for key, value in batch.items()}) for batch in batches]
+        codes = [self.encode(move_data_to_device(batch, device)) for batch in batches]
         return torch.cat(codes).float()
 
 
