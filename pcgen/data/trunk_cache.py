@@ -26,7 +26,8 @@ class TrunkCache:
         self.encoder, self.views, self.budget_bytes = encoder, views, budget_bytes
         tensors = [encoder.mean, encoder.std, *encoder.trunk.state_dict().values()]
         weights = (tensor.cpu().numpy().tobytes() for tensor in tensors)
-        self.path = cache_folder("trunks") / digest(images_key, views, encoder.name, encoder.frozen, *weights)
+        network = (encoder.name, encoder.frozen, encoder.patch)
+        self.path = cache_folder("trunks") / digest(images_key, views, *network, *weights)
         self.shape: torch.Size | None = None  # Of one output; the file is opened once it is known.
         self.file: io.FileIO
         self.present = np.zeros(views, np.bool_)

@@ -24,7 +24,9 @@ def timm_names() -> frozenset[str]:
 class ImageEncoder(Encoder):
     """A timm model's last feature map, averaged into a code.
 
-    Its `maps` are those of the last two stages, and its tokens are the last map's cells.
+    Its `maps` are those of the last two stages, and its tokens are the last map's cells. A plain vision
+    transformer (ViT, DeiT, DINOv2) reads a picture at the nearest whole number of patches.
+    Other networks of a fixed size get the picture resized to it.
 
     Args:
         name: The timm model, such as `resnet18.a1_in1k`.
@@ -32,6 +34,7 @@ class ImageEncoder(Encoder):
         weights: A file to read the pretrained weights from, in place of a download. It implies `pretrained`.
         frozen: The last layer that does not train, `all` or `none`. `auto` trains the last stage of a
             pretrained model, and the whole of any other.
+        blocks: Keep only this many of a plain vision transformer's blocks, and its final norm.
     """
 
     reads = "image"
@@ -39,18 +42,34 @@ class ImageEncoder(Encoder):
     std: Tensor
 
     def __init__(
-        self, name: str, pretrained: bool = True, weights: str | None = None, frozen: str = "auto"
+        self,
+        name: str,
+        pretrained: bool = True,
+        weights: str | None = None,
+        frozen: str = "auto",
+        blocks: int | None = None,
     ) -> None:
         super().__init__()
         pretrained = pretrained or weights is not None
         network = _create_network(name, pretrained and fetch_weights.get(), weights)
+        self.patch: int | None = network.patch_embed.patch_size[0] if _is_plain_transformer(name) else None
+        if blocks is not None:
+            if not self.patch:
+                raise PcgenError(f"`blocks` is for plain vision transformers. Leave it out for {name}.")
+            if not 1 <= blocks <= len(network.blocks):
+                raise PcgenError(
+                    f"`blocks` must be from 1 to {len(network.blocks)} for {name}, not {blocks}."
+                )
+            network.blocks = network.blocks[:blocks]
         if frozen == "auto":
             frozen = before_last_stage(network) if pretrained else "none"
         self.name, self.frozen, self.width = name, frozen, network.num_features
+        self.trunk, self.head = split_after(network, frozen)
         earlier = list(stage_widths(network).items())[-2:-1]
         self.earlier_stage = earlier[0][0] if earlier else None
+        if self.patch and self._earlier_stage_is_hidden():  # No finer than the last, so not worth a pass.
+            earlier, self.earlier_stage = [], None
         self.token_width, self.map_widths = self.width, (*(width for _, width in earlier), self.width)
-        self.trunk, self.head = split_after(network, frozen)
         self.trunk.requires_grad_(False).eval()
         self.to(memory_format=torch.channels_last)
 
@@ -68,9 +87,16 @@ class ImageEncoder(Encoder):
         return self
 
     def run_trunk(self, image: Tensor) -> Tensor:
-        if self.fixed_size and image.shape[2:] != tuple(self.fixed_size):
-            image = nn.functional.interpolate(image, self.fixed_size, mode="bilinear", antialias=True)
+        if (size := self._input_size(image)) != image.shape[2:]:
+            image = nn.functional.interpolate(image, size, mode="bilinear", antialias=not self.patch)
         return self.trunk(((image - self.mean) / self.std).contiguous(memory_format=torch.channels_last))
+
+    def _input_size(self, image: Tensor) -> tuple[int, ...]:
+        if self.patch:  # Padding would put the tokens' positions off the picture's.
+            return tuple(
+                max((side + self.patch // 2) // self.patch, 1) * self.patch for side in image.shape[2:]
+            )
+        return tuple(self.fixed_size or image.shape[2:])
 
     @contextmanager
     def knowing(self, image: Tensor, trunk_output: Tensor) -> Iterator[None]:
@@ -91,19 +117,22 @@ class ImageEncoder(Encoder):
             # The cut may lie inside the stage, so its output is that of whichever layer of it ends last.
             for layer in self._earlier_layers(self.trunk) + self._earlier_layers(self.head):
                 hooks.enter_context(layer.register_forward_hook(lambda _, __, output: seen.append(output)))
+            hidden = self._earlier_stage_is_hidden()
+            start = self.run_trunk(inputs.image) if hidden else self._trunk_output(inputs)
             if self.frozen == self.earlier_stage:
-                seen.append(start := self._trunk_output(inputs))
-            elif self._earlier_layers(self.head) or not self.earlier_stage:
-                start = self._trunk_output(inputs)
-            else:  # The stage is deep in the trunk, of which only the output can be known.
-                start = self.run_trunk(inputs.image)
+                seen.append(start)
             last = self._run_head(start)
-        grids = [_as_grid(each) for each in (*map(self._with_channels_last, seen[-1:]), last)]  # (B, H, W, C)
+        stages = (*map(self._with_channels_last, seen[-1:]), last)
+        grids = [self._as_grid(each, inputs.image) for each in stages]  # (B, H, W, C)
         height, width = grids[-1].shape[1:3]
         y, x = ((torch.arange(size, device=last.device) + 0.5) / size * 2 - 1 for size in (height, width))
         positions = torch.cartesian_prod(y, x).flip(1).expand(last.shape[0], -1, -1)  # (B, H * W, 2), as x, y
         maps = tuple(grid.permute(0, 3, 1, 2) for grid in grids)
         return Features(last.flatten(1, -2).mean(1), grids[-1].flatten(1, 2), positions, maps)
+
+    def _earlier_stage_is_hidden(self) -> bool:
+        """Whether it ends deep in the trunk, of which only the output can be known."""
+        return self.earlier_stage not in (None, self.frozen) and not self._earlier_layers(self.head)
 
     def _earlier_layers(self, part: nn.Module) -> list[nn.Module]:
         stage = f"network.{self.earlier_stage}."
@@ -128,22 +157,30 @@ class ImageEncoder(Encoder):
             )
         return features.permute(0, 2, 3, 1) if features.ndim == 4 and not self.channels_last else features
 
+    def _as_grid(self, features: Tensor, image: Tensor) -> Tensor:
+        """A transformer's tokens are a grid of patches, after any class tokens."""
+        if features.ndim == 4:
+            return features
+        height = width = math.isqrt(features.shape[1])
+        if self.patch:
+            height, width = (side // self.patch for side in self._input_size(image))
+        return features[:, -height * width :].unflatten(1, (height, width))
 
-def _as_grid(features: Tensor) -> Tensor:
-    """A transformer's tokens are a square of patches, after any class tokens."""
-    if features.ndim == 4:
-        return features
-    side = math.isqrt(features.shape[1])
-    return features[:, -side * side :].unflatten(1, (side, side))
+
+def _is_plain_transformer(name: str) -> bool:
+    # A distilled DeiT that takes any size cannot be traced, and so not cut.
+    return timm.models.is_model_in_modules(name, ["vision_transformer", "deit"]) and "distilled" not in name
 
 
 def _create_network(name: str, pretrained: bool, weights: str | None) -> Any:
+    options: dict[str, Any] = {"dynamic_img_size": True} if _is_plain_transformer(name) else {}
     try:
         return timm.create_model(
             name,
             pretrained=pretrained,
             num_classes=0,
             pretrained_cfg_overlay={"file": weights} if weights else None,
+            **options,
         )
     except Exception as error:
         if not pretrained:

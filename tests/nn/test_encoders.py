@@ -102,3 +102,29 @@ def test_maps_are_timms_last_two_stages_wherever_the_cut_lies_and_whatever_is_kn
     torch.testing.assert_close(features.maps, expected)
     torch.testing.assert_close(features.tokens[:, 2], expected[1][:, :, 0, 2])
     torch.testing.assert_close(features.positions[0, 2], torch.tensor([2 / 3, -1 / 2]))
+
+
+@pytest.mark.parametrize("frozen", ["all", "blocks.1", "none"])
+def test_a_shortened_transformer_reads_the_pictures_own_size_and_needs_only_the_known_output(frozen):
+    torch.manual_seed(0)
+    network = timm.create_model("test_vit2", num_classes=0).eval()  # It has a register token.
+    torch.manual_seed(0)
+    encoder = create_encoder({"name": "test_vit2", "pretrained": False, "frozen": frozen, "blocks": 3}).eval()
+    image = torch.rand(2, 3, 32, 48)
+    (expected,) = network.forward_intermediates(
+        (image - encoder.mean) / encoder.std, [2], norm=True, intermediates_only=True
+    )
+    with encoder.knowing(image, encoder.run_trunk(image).flip(0)):
+        features = encoder.features(Inputs(image))
+    torch.testing.assert_close(features.maps[-1], expected.flip(0))
+    torch.testing.assert_close(features.positions[0, 2], torch.tensor([2 / 3, -1 / 2]))
+    assert encoder.features(Inputs(torch.rand(1, 3, 39, 41))).maps[0].shape[2:] == (2, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "blocks", "message"),
+    [("test_vit", 7, "1 to 6"), ("test_vit", 0, "1 to 6"), ("test_resnet", 2, "Leave")],
+)
+def test_a_bad_number_of_blocks_is_refused(name, blocks, message):
+    with pytest.raises(PcgenError, match=message):
+        create_encoder({"name": name, "pretrained": False, "blocks": blocks})
