@@ -26,28 +26,31 @@ class TrunkCache:
         self.encoder, self.views, self.budget_bytes = encoder, views, budget_bytes
         tensors = [encoder.mean, encoder.std, *encoder.trunk.state_dict().values()]
         weights = (tensor.cpu().numpy().tobytes() for tensor in tensors)
-        network = (encoder.name, encoder.frozen, encoder.patch)
+        network = (encoder.name, encoder.frozen, encoder.patch, "channels last")
         self.path = cache_folder("trunks") / digest(images_key, views, *network, *weights)
         self.shape: torch.Size | None = None  # Of one output; the file is opened once it is known.
+        self.channel_axis: int  # Stored last, where convolutions read it without a copy
         self.file: io.FileIO
         self.present = np.zeros(views, np.bool_)
 
     def outputs(self, views: list[int], images: Tensor) -> Tensor:
         """`encoder.run_trunk(images)`, rounded to float16 whether or not it was cached."""
         if self.shape is None:
-            self._open(self._run(images[:1]).shape[1:])
+            probe = self._run(images[:1])
+            self.channel_axis = self.encoder.channel_axis(probe)
+            self._open(probe.movedim(self.channel_axis, -1).shape[1:])
         assert self.shape is not None
         halves = torch.empty(len(views), *self.shape, dtype=torch.float16, pin_memory=images.is_cuda)
         rows = halves.numpy()
         missing = [index for index, view in enumerate(views) if not self._read(view, rows[index])]
         if missing:
-            fresh = self._run(images[missing])
+            fresh = self._run(images[missing]).movedim(self.channel_axis, -1)
             halves[missing] = fresh.half().cpu()
             if not np.isfinite(rows[missing]).all():  # Too large for float16.
                 return self._run(images)
             for index in missing:
                 self._write(views[index], rows[index])
-        return halves.to(images.device, non_blocking=True).to(images.dtype)
+        return halves.to(images.device, non_blocking=True).to(images.dtype).movedim(-1, self.channel_axis)
 
     def commit(self) -> None:
         """Let later runs use what this one has computed."""

@@ -12,8 +12,11 @@ from torch import Tensor, nn
 
 from pcgen.errors import PcgenError, first_line
 from pcgen.model import Encoder, Features, Inputs
+from pcgen.nn.convolutions import quick_convolutions, runs_eagerly_on_cpu
 from pcgen.nn.pretrained import fetch_weights
 from pcgen.nn.split import before_last_stage, split_after, stage_widths
+
+_PIXELS_AT_ONCE = 8 * 224 * 224  # On the CPU, a trunk gains no speed from more, and takes more memory.
 
 
 @cache
@@ -89,7 +92,14 @@ class ImageEncoder(Encoder):
     def run_trunk(self, image: Tensor) -> Tensor:
         if (size := self._input_size(image)) != image.shape[2:]:
             image = nn.functional.interpolate(image, size, mode="bilinear", antialias=not self.patch)
-        return self.trunk(((image - self.mean) / self.std).contiguous(memory_format=torch.channels_last))
+        image = ((image - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        if self.frozen == "none" or not runs_eagerly_on_cpu(image):
+            return self.trunk(image)
+        # Whatever the batch, so that a view's output rounds alike in any company.
+        with quick_convolutions(image, batch=8):
+            images = image.split(max(_PIXELS_AT_ONCE // math.prod(size), 1))
+            parts = [self._one_map(self.trunk(each)) for each in images]
+        return torch.cat(parts) if len(parts) > 1 else parts[0]
 
     def _input_size(self, image: Tensor) -> tuple[int, ...]:
         if self.patch:  # Padding would put the tokens' positions off the picture's.
@@ -147,15 +157,23 @@ class ImageEncoder(Encoder):
         return known[0] if known else self.run_trunk(image)
 
     def _run_head(self, trunk_output: Tensor) -> Tensor:
-        return self._with_channels_last(self.head(trunk_output))
+        with quick_convolutions(trunk_output, trunk_output.shape[0]):
+            return self._with_channels_last(self.head(trunk_output))
 
-    def _with_channels_last(self, features: object) -> Tensor:
-        """`(B, H, W, C)` or `(B, tokens, C)`."""
+    def _one_map(self, features: object) -> Tensor:
         if not isinstance(features, Tensor):
             raise PcgenError(
                 f"The encoder {self.name} ends in several feature maps, not one. Choose another."
             )
-        return features.permute(0, 2, 3, 1) if features.ndim == 4 and not self.channels_last else features
+        return features
+
+    def _with_channels_last(self, output: object) -> Tensor:
+        """`(B, H, W, C)` or `(B, tokens, C)`."""
+        features = self._one_map(output)
+        return features.movedim(self.channel_axis(features), -1)
+
+    def channel_axis(self, features: Tensor) -> int:
+        return 1 if features.ndim == 4 and not self.channels_last else -1
 
     def _as_grid(self, features: Tensor, image: Tensor) -> Tensor:
         """A transformer's tokens are a grid of patches, after any class tokens."""
@@ -174,6 +192,8 @@ def _is_plain_transformer(name: str) -> bool:
 
 def _create_network(name: str, pretrained: bool, weights: str | None) -> Any:
     options: dict[str, Any] = {"dynamic_img_size": True} if _is_plain_transformer(name) else {}
+    if not pretrained and timm.models.is_model_in_modules(name, ["vgg"]):
+        options["mlp_ratio"] = 1 / 4096  # Its classifier, which is dropped, takes seconds to initialise.
     try:
         return timm.create_model(
             name,
