@@ -9,6 +9,7 @@ from torch.nn import functional
 from pcgen import ops
 from pcgen.nn.edge_conv import neighbour_indices, neighbour_values, normalise_edges
 from pcgen.nn.pooling import PooledMLP
+from pcgen.nn.thinning import farthest
 
 
 class SetAbstraction(nn.Module):
@@ -33,14 +34,16 @@ class SetAbstraction(nn.Module):
         self.norm = nn.BatchNorm1d(widths[0]) if norm else nn.Identity()
         self.rest = PooledMLP(widths, norm)
 
+    def groups(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """The centres `(B, M, 3)`, and their neighbours' indices `(B, M, k)`."""
+        centres = farthest(points, self.centres)
+        if self.radius is None:
+            return centres, neighbour_indices(centres, points, self.neighbours)
+        return centres, ops.ball_query(centres, points, self.radius, min(self.neighbours, points.shape[1]))
+
     def forward(self, points: Tensor, features: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """`(B, N, 3)` and `(B, N, in_width)` to `(B, M, 3)` and `(B, M, widths[-1])`."""
-        size, weight = points.shape[1], self.first.weight
-        centres = ops.group_points(points, ops.farthest_point_sample(points, min(self.centres, size)))
-        if self.radius is None:
-            neighbours = neighbour_indices(centres, points, self.neighbours)
-        else:
-            neighbours = ops.ball_query(centres, points, self.radius, min(self.neighbours, size))
+        (centres, neighbours), weight = self.groups(points), self.first.weight
         # The first layer and its norm run once per point, and not once per group that holds the point.
         joined = points if features is None else torch.cat([points, features], 2)
         with torch.autocast(points.device.type, enabled=False):  # The two parts nearly cancel.

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import nn
 
+from benchmarks.textbook.layers import plain_on_joined
 from pcgen import Inputs, create_model, ops
 from pcgen.losses import WeightedTerms
 from pcgen.nn.dense import mlp
@@ -62,8 +63,7 @@ def test_layers_on_joined_parts_equal_layers_on_their_repeats():
         mlp([9, 8, 2]),
         [torch.randn(2, 5, 4, 2), torch.randn(2, 5, 1, 3), torch.randn(2, 1, 1, 4)],
     )
-    repeated = torch.cat([part.expand(2, 5, 4, -1) for part in parts], 3)
-    torch.testing.assert_close(on_joined(layers, *parts), layers(repeated))
+    torch.testing.assert_close(on_joined(layers, *parts), plain_on_joined(layers, *parts))
 
 
 def test_pcn_folds_a_grid_round_each_coarse_point_and_fewer_points_are_a_subset():

@@ -2,6 +2,7 @@
 
 import torch
 
+from benchmarks.textbook import plain_form
 from pcgen import Inputs, create_model
 
 
@@ -9,18 +10,6 @@ def small():
     torch.manual_seed(0)
     encoder = {"name": "pointnet", "width": 96}
     return create_model("pointcapsnet", encoder=encoder, capsules=8, capsule_width=16, patches=4, hidden=[16])
-
-
-def routed_plainly(primary, weight):
-    """With every vote formed, as in Sabour, Frosst and Hinton (2017)."""
-    votes = torch.einsum("jdik,bik->bjid", weight.unflatten(2, primary.shape[1:]), primary)
-    logits = torch.zeros_like(votes[..., 0])
-    for _ in range(3):
-        total = (logits.softmax(1)[..., None] * votes).sum(2)
-        squared = total.square().sum(2, keepdim=True)
-        latent = squared / (1 + squared) * total / squared.sqrt()
-        logits = logits + torch.einsum("bjd,bjid->bji", latent, votes).detach()
-    return latent
 
 
 def test_the_parameter_count_is_the_published_one():
@@ -32,10 +21,11 @@ def test_routing_equals_the_plain_form_in_values_and_gradients():
     model = small().double()
     torch.nn.init.normal_(model.votes, std=0.3)  # Large enough for agreement to matter
     primary = torch.randn(3, 6, 16, dtype=torch.float64, requires_grad=True)
-    ours, plain = model.route(primary), routed_plainly(primary, model.votes)
-    torch.testing.assert_close(ours, plain)
-    direction = torch.randn_like(plain)
-    gradients = [torch.autograd.grad(each, (primary, model.votes), direction) for each in (ours, plain)]
+    forms = model, plain_form(model)
+    routed, direction = [form.route(primary) for form in forms], torch.randn(3, 8, 16, dtype=torch.float64)
+    torch.testing.assert_close(*routed)
+    pairs = zip(routed, forms, strict=True)
+    gradients = [torch.autograd.grad(each, (primary, form.votes), direction) for each, form in pairs]
     torch.testing.assert_close(*gradients)
 
 

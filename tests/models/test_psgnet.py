@@ -1,7 +1,7 @@
 import pytest
 import torch
-from torch.nn import functional
 
+from benchmarks.textbook import plain_form
 from pcgen import Inputs, create_model
 from pcgen.nn.seeds import cut_into_patches, resize
 from pcgen.testing import check_model
@@ -36,11 +36,7 @@ def test_it_equals_the_papers_form_which_resizes_and_joins_everything():
     output = model(Inputs(points=points, num_points=30 * 30))
     maps, features = model.sgm(output.code), None
     for module, seeds in zip([*model.sfpms, model.generation], maps, strict=True):
-        size = seeds.shape[2:]
-        parts = [output.code[:, :, None, None].expand(-1, -1, *size), seeds]
-        joined = torch.cat(parts if features is None else [*parts, resize(features, size)], 1)
-        layer = module.linear
-        features = module.norm(functional.conv2d(joined, layer.weight[:, :, None, None], layer.bias)).relu()
+        features = plain_form(module)(output.code, seeds, features)
     torch.testing.assert_close(output.points, model.to_points(resize(features, (30, 30))).flatten(2).mT)
 
 

@@ -1,14 +1,11 @@
-"""The folding layers and whole decoders, against their plain forms."""
+"""The folding layers against their plain forms."""
 
 import pytest
 import torch
 
-import pcgen
-from benchmarks import decoders
-from benchmarks.textbook import plain_form, textbook_model
+from benchmarks.textbook import plain_form
 from pcgen.nn.attentional_folding import AttentionalFolding
 from pcgen.nn.folding import Folding
-from tests.support import FROZEN_ENCODER, small_arguments
 
 PATCHES, CODE, COUNT = 3, 6, 9
 
@@ -69,32 +66,3 @@ def test_attentional_folding_equals_the_papers_equations(batch, attention, own_p
         (batch, CODE),
         (batch, PATCHES, COUNT, 2) if own_points else (PATCHES, 2, COUNT),
     )
-
-
-@pytest.mark.parametrize("label", decoders.DECODERS)
-def test_the_benchmarks_two_forms_compute_the_same_function(label):
-    name, arguments = decoders.DECODERS[label]
-    forms = decoders.both_forms(name, 3, **arguments | small_arguments(name))
-    plain, ours = (form.double() for form in forms.values())
-    assert not any(isinstance(part, Folding | AttentionalFolding) for part in plain.modules())
-    torch.testing.assert_close(decoders.stepper(ours, 100)(), decoders.stepper(plain, 100)())
-    torch.testing.assert_close(ours.encoder.codes.grad, plain.encoder.codes.grad)
-
-
-def test_the_benchmark_counts_the_arithmetic_of_both_passes():
-    forms = decoders.both_forms(
-        "atlasnet", 4, encoder={"name": "pointnet", "width": 30}, patches=1, hidden=[8]
-    )
-    assert decoders.arithmetic(forms["plain"]) == 3 * 2 * (4 * decoders.POINTS) * (32 * 8 + 8 * 3)
-
-
-@pytest.mark.parametrize("encoder", [FROZEN_ENCODER["model"]["encoder"], {"name": "pointnet", "width": 16}])
-@pytest.mark.parametrize("training", [True, False])
-def test_lshap_equals_the_textbook_network(encoder, training):
-    model = pcgen.create_model("lshap", encoder=encoder, primitives=3, hidden=(9, 8)).double()
-    inputs = pcgen.Inputs(torch.rand(4, 3, 64, 64).double(), torch.rand(4, 30, 3).double(), num_points=60)
-    results = []
-    for form in (textbook_model(model), model):
-        torch.manual_seed(0)
-        results.append(form.train(training)(inputs).points)
-    torch.testing.assert_close(*results)

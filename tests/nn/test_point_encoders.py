@@ -1,12 +1,10 @@
 """Each fast layer against its plain form, which keeps every point's and every edge's values."""
 
-import copy
-
 import pytest
 import torch
 from torch import nn
-from torch.nn import functional
 
+from benchmarks.textbook import TextbookOperations, plain_form
 from pcgen import Inputs, ops
 from pcgen.nn import create_encoder, pooling
 from pcgen.nn.edge_conv import EdgeConv
@@ -22,16 +20,18 @@ def several_chunks(monkeypatch):
     torch.manual_seed(0)
 
 
-def assert_same_function(ours, fast, plain, *shapes):
+def assert_same_function(ours, run, *shapes, plain=None):
     """In outputs, gradients and running statistics, through training and then evaluation."""
     ours.double()
     for norm in ours.modules():
         if isinstance(norm, nn.BatchNorm1d | nn.GroupNorm):  # A negative scale makes the maximum a minimum.
             norm.weight.data.normal_(), norm.bias.data.normal_()
-    twin = copy.deepcopy(ours)
+    twin = plain_form(ours)
     for training in (True, True, False):
         inputs = [torch.randn(shape).double().requires_grad_() for shape in shapes]
-        results = fast(ours.train(training), *inputs), plain(twin.train(training), *inputs)
+        result = run(ours.train(training), *inputs)
+        with TextbookOperations(comparable=True):
+            results = result, (plain or run)(twin.train(training), *inputs)
         torch.testing.assert_close(*results)
         cotangent, pairs = torch.randn_like(results[0]), zip(results, (ours, twin), strict=True)
         torch.testing.assert_close(
@@ -50,26 +50,10 @@ def nearest(query, points, k):
     return torch.cdist(query, points).topk(k, largest=False).indices
 
 
-def plain_norm(norm, values):
-    return norm(values.flatten(1, -2).mT).mT.reshape(values.shape)
-
-
-def plain_pooled(layer, features):
-    values = layer.last(layer.hidden(features))
-    return (values if layer.norm is None else layer.norm(values)).max(-2).values
-
-
-def plain_edge_conv(layer, features, neighbours, centres):
-    others = ops.group_points(features, neighbours)
-    own = centres[:, :, None].expand_as(others)
-    edges = plain_norm(layer.norm, layer.linear(torch.cat([others - own, own], 3)))
-    return functional.leaky_relu(edges, 0.2).max(2).values
-
-
 @pytest.mark.parametrize("norm", [True, False])
 @pytest.mark.parametrize("shape", [(3, 70, 5), (2, 9, 4, 5), (4, 1, 5)])
 def test_pooled_mlp(shape, norm):
-    assert_same_function(PooledMLP([5, 7, 24], norm), PooledMLP.forward, plain_pooled, shape)
+    assert_same_function(PooledMLP([5, 7, 24], norm), nn.Module.__call__, shape)
 
 
 @pytest.mark.parametrize("norm", ["batch", "group", "none"])
@@ -78,7 +62,6 @@ def test_edge_conv(norm):
     assert_same_function(
         EdgeConv(5, 12, norm),
         lambda layer, features, centres: layer(features, neighbours, centres),
-        lambda layer, features, centres: plain_edge_conv(layer, features, neighbours, centres),
         (3, 30, 5),
         (3, 20, 5),
     )
@@ -86,36 +69,24 @@ def test_edge_conv(norm):
 
 @pytest.mark.parametrize(("radius", "norm"), [(1.0, True), (None, False)])
 def test_set_abstraction(radius, norm):
-    def plain(layer, points, features):
-        centres = ops.group_points(points, ops.farthest_point_sample(points, 10))
-        neighbours = ops.ball_query(centres, points, radius, 6) if radius else nearest(centres, points, 6)
-        offsets = ops.group_points(points, neighbours) - centres[:, :, None]
-        first = layer.first(torch.cat([offsets, ops.group_points(features, neighbours)], 3))
-        return plain_pooled(layer.rest, plain_norm(layer.norm, first).relu())
-
     layer = SetAbstraction(4, [8, 8, 16], centres=10, neighbours=6, radius=radius, norm=norm)
-    assert_same_function(layer, lambda layer, *inputs: layer(*inputs)[1], plain, (3, 40, 3), (3, 40, 4))
+    assert_same_function(layer, lambda layer, *inputs: layer(*inputs)[1], (3, 40, 3), (3, 40, 4))
 
 
 def test_dgcnn_rebuilds_its_graph_in_every_layer():
     def plain(encoder, points):
         levels = [points]
         for layer in encoder.layers:
-            levels.append(plain_edge_conv(layer, levels[-1], nearest(levels[-1], levels[-1], 5), levels[-1]))
+            levels.append(layer(levels[-1], nearest(levels[-1], levels[-1], 5)))
         last = encoder.last(torch.cat(levels[1:], 2))
         return torch.cat([last.amax(1), last.mean(1)], 1)
 
     encoder = create_encoder({"name": "dgcnn", "width": 16, "hidden": [16, 8], "neighbours": 5})
-    assert_same_function(encoder, code, plain, (3, 30, 3))
+    assert_same_function(encoder, code, (3, 30, 3), plain=plain)
 
 
 def test_pcn_encoder():
-    def plain(encoder, points):
-        first = encoder.first.last(encoder.first.hidden(points))
-        joined = torch.cat([first, first.amax(1, keepdim=True).expand_as(first)], 2)
-        return plain_pooled(encoder.second, encoder.join(joined).relu())
-
-    assert_same_function(create_encoder({"name": "pcn", "width": 16}), code, plain, (2, 20, 3))
+    assert_same_function(create_encoder({"name": "pcn", "width": 16}), code, (2, 20, 3))
 
 
 def test_graph_encoder():
@@ -126,9 +97,9 @@ def test_graph_encoder():
         features = torch.cat([points, covariances], 2)
         for layers in (encoder.first, encoder.second):
             features = ops.group_points(layers(features).relu(), neighbours).amax(2)
-        return encoder.head(plain_pooled(encoder.third, features))
+        return encoder.head(encoder.third(features))
 
-    assert_same_function(create_encoder({"name": "foldingnet", "width": 16}), code, plain, (2, 20, 3))
+    assert_same_function(create_encoder({"name": "foldingnet", "width": 16}), code, (2, 20, 3), plain=plain)
 
 
 @pytest.mark.parametrize(

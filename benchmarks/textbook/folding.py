@@ -1,14 +1,8 @@
-"""Networks as their papers write them: the code repeated and joined to each point, patch by patch.
-
-They copy their weights from pcgen's models, so tests and benchmarks can hold the two to one function.
-"""
-
-import copy
+"""Folding decoders as published: the code repeated and joined to each point, patch by patch."""
 
 import torch
 from torch import Tensor, nn
 
-from pcgen import Inputs
 from pcgen.nn.attentional_folding import AttentionalFolding
 from pcgen.nn.folding import Folding, PatchMLP
 
@@ -95,41 +89,3 @@ class PlainAttentionalFolding(nn.Module):
                 fused = fused + (queries @ keys.mT / keys.shape[2] ** 0.5).softmax(2) @ values
             folded.append(h(fused.mT).mT)
         return torch.stack(folded, 1)
-
-
-PLAIN_FORMS = {Folding: PlainFolding, PatchMLP: PlainPatchMLP, AttentionalFolding: PlainAttentionalFolding}
-
-
-def plain_form(module: nn.Module) -> nn.Module:
-    """A copy with each folding layer in its plain form."""
-    swaps = {
-        id(part): PLAIN_FORMS[type(part)](part).train(part.training)
-        for part in module.modules()
-        if type(part) in PLAIN_FORMS
-    }
-    return copy.deepcopy(module, swaps)
-
-
-def plain_pointnet(encoder: nn.Module, points: Tensor) -> Tensor:
-    mlp = encoder.mlp
-    return mlp.norm(mlp.last(mlp.hidden(points))).max(1).values
-
-
-class PlainEncoder(nn.Module):
-    """The whole encoder runs in every step, in torch's default memory layout."""
-
-    def __init__(self, encoder: nn.Module) -> None:
-        super().__init__()
-        self.encoder = encoder.to(memory_format=torch.contiguous_format)
-
-    def forward(self, inputs: Inputs) -> Tensor:
-        encoder = self.encoder
-        if encoder.reads == "points":
-            return plain_pointnet(encoder, inputs.points)
-        return encoder.head(encoder.trunk((inputs.image - encoder.mean) / encoder.std)).mean((2, 3))
-
-
-def textbook_model(model: nn.Module) -> nn.Module:
-    plain = plain_form(model)
-    plain.encoder = PlainEncoder(plain.encoder)
-    return plain
