@@ -1,1 +1,1 @@
-"""Side-by-side timings. Run each as `python -m benchmarks.NAME` on a quiet machine."""
+"""Side-by-side timings, which `make bench` runs on a quiet machine. table.py says how to add one."""

@@ -1,114 +1,100 @@
-"""The exact earth mover's distance against POT and SciPy, then the two soft distances.
+"""The three earth mover's distances, beside their peers."""
 
-The peers get every core too: both release the GIL, so the pairs are spread over threads. Their time includes
-the matrix of distances that they need. At 8,192 points SciPy takes many minutes: use `--peers POT`.
-"""
-
-import argparse
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from functools import partial
-from pathlib import Path
+from itertools import chain
 
 import torch
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
-from tabulate import tabulate
 from torch import Tensor
 
-from pcgen.ops import approxmatch, earth_movers_distance, sinkhorn_divergence
+from pcgen import ops
 
-from .clouds import KINDS, cloud_pairs
-from .timing import median_seconds
+from .clouds import KINDS
+from .contest import Contest, agree, contest_rows
+from .neighbour_peers import map_clouds
+from .table import Setup, Table
 
 with redirect_stdout(None):  # Both import KeOps, which prints.
     import ot
     from geomloss import SamplesLoss
 
 Distance = Callable[[Tensor, Tensor], Tensor]
-SOLVERS: dict[str, Callable[[NDArray], float]] = {
-    "POT": lambda costs: ot.emd2([], [], costs, numItermax=10**9),
-    "SciPy": lambda costs: costs[linear_sum_assignment(costs)].mean(),
+CASES = [("shapes", 32, 256), ("shapes", 4, 2048)]
+
+
+def solved_by(solver: Callable[[NDArray], float], a: Tensor, b: Tensor) -> Tensor:
+    """Both solvers release the GIL, so the pairs are spread over threads."""
+    return torch.tensor(map_clouds(lambda x, y: solver(cdist(x, y)), a.numpy(), b.numpy(), pooled=True))
+
+
+def dense_approxmatch(a: Tensor, b: Tensor) -> Tensor:
+    """The published rounds on one pair's stored matrix, without forming the plan."""
+    distances = torch.cdist(a, b, compute_mode="donot_use_mm_for_euclid_dist")
+    squared, supply, room, cost = distances.square(), a.new_ones(len(a)), b.new_ones(len(b)), 0
+    for level in range(7, -2, -1):
+        kernel = (squared * -(4.0**level)).clamp_min_(-40).exp_()  # Subnormal numbers would be slow.
+        offer = supply / (kernel @ room + 1e-9)
+        demand = room * (offer @ kernel)
+        accept = room * (room / (demand + 1e-9)).clamp_max(1)
+        supply, room = (supply - offer * (kernel @ accept)).clamp_min(0), (room - demand).clamp_min(0)
+        cost += offer @ (kernel.mul_(distances) @ accept)
+    return cost / len(a)
+
+
+def by_pair(distance: Distance, a: Tensor, b: Tensor) -> Tensor:
+    """One pair's matrix stays in the processor's cache, and GeomLoss would share a batch's diameter."""
+    return torch.stack([distance(x, y) for x, y in zip(a, b, strict=True)])
+
+
+# By the name of the metric
+PEERS: dict[str, dict[str, Distance]] = {
+    "emd": {
+        "POT": partial(solved_by, lambda costs: ot.emd2([], [], costs, numItermax=10**9)),
+        "SciPy": partial(solved_by, lambda costs: costs[linear_sum_assignment(costs)].mean()),
+    },
+    "approxmatch": {"dense torch": partial(by_pair, dense_approxmatch)},
+    "sinkhorn": {"GeomLoss": partial(by_pair, SamplesLoss())},
 }
 
 
-def solve_in_threads(solver: Callable[[NDArray], float], a: Tensor, b: Tensor) -> Tensor:
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        return torch.tensor(list(pool.map(lambda x, y: solver(cdist(x, y)), a.numpy(), b.numpy())))
+def transport(metric: str, ours: Distance, a: Tensor, b: Tensor) -> Contest:
+    peers = {name: partial(peer, a, b) for name, peer in PEERS[metric].items()}
+    if a.shape[1] > 2048:
+        peers.pop("SciPy", None)  # It would take many minutes.
+    return Contest(partial(ours, a, b), peers)
 
 
-def geomloss_by_pair(a: Tensor, b: Tensor) -> Tensor:
-    """Given a batch, GeomLoss would share one diameter between the pairs."""
-    return torch.stack([SamplesLoss()(x, y) for x, y in zip(a, b, strict=True)])
+def matching(a: Tensor, b: Tensor) -> Contest:
+    def check(partners: Tensor, optimum: Tensor) -> None:
+        agree((a - ops.group_points(b, partners)).norm(dim=2).mean(1), optimum)
+
+    contest = transport("emd", ops.best_matching, a, b)
+    return Contest(contest.ours, contest.peers, check)
 
 
-def race(
-    rivals: dict[str, Distance], a: Tensor, b: Tensor, rounds: int
-) -> tuple[dict[str, float], dict[str, Tensor]]:
-    """Each rival's milliseconds per pair, and its values."""
-    values = {}
-
-    def run(name: str) -> None:
-        values[name] = rivals[name](a, b)
-
-    seconds = median_seconds({name: partial(run, name) for name in rivals}, rounds)
-    return {name: 1000 * time / len(a) for name, time in seconds.items()}, values
-
-
-def exact_row(a: Tensor, b: Tensor, peers: list[str]) -> dict[str, str]:
-    rivals: dict[str, Distance] = {peer: partial(solve_in_threads, SOLVERS[peer]) for peer in peers}
-    times, values = race({"pcgen": earth_movers_distance, **rivals}, a, b, 5 if a.shape[1] < 1024 else 1)
-    excess = torch.stack([values["pcgen"] / values[peer] - 1 for peer in peers])
-    if not -1e-6 <= excess.min() <= excess.max() <= 1e-3:
-        raise SystemExit(f"The rivals disagree: {values}")
-    ratio = min(times[peer] for peer in peers) / times["pcgen"]
-    columns = {name: f"{time:.2f}" for name, time in times.items()}
-    return {**columns, "ratio": f"{ratio:.1f}", "above optimum": f"{excess.max():.3%}"}
-
-
-def soft_row(a: Tensor, b: Tensor) -> dict[str, str]:
-    rivals = {"approxmatch": approxmatch, "Sinkhorn": sinkhorn_divergence, "GeomLoss": geomloss_by_pair}
-    times, values = race(rivals, a, b, rounds=1)
-    torch.testing.assert_close(values["Sinkhorn"], values["GeomLoss"], rtol=1e-3, atol=1e-6)
-    columns = {name: f"{time:.2f}" for name, time in times.items()}
-    return {**columns, "ratio": f"{times['GeomLoss'] / times['Sinkhorn']:.1f}"}
-
-
-def print_table(title: str, rows: list[dict[str, str]]) -> None:
-    table = tabulate(rows, headers="keys", tablefmt="github", disable_numparse=True)
-    print(
-        f"{title}, in milliseconds per pair, with {torch.get_num_threads()} threads:\n\n{table}\n", flush=True
+def tables(setup: Setup) -> Iterator[Table]:
+    exact_cases = [*CASES, ("shapes", 2, 8192), *((kind, 4, 1024) for kind in KINDS[1:])]
+    yield Table(
+        "Earth mover's distances",
+        "The exact distance runs against POT and, up to 2,048 points, SciPy, whose times include their "
+        "matrix of distances; it must be within 0.1% of their optimum. No library has `approxmatch` for "
+        "the CPU, so its peer is the published algorithm in torch. Size is pairs x points. The target is "
+        "2x.",
+        chain(
+            contest_rows(
+                "earth_movers_distance",
+                partial(transport, "emd", ops.earth_movers_distance),
+                exact_cases,
+                setup,
+            ),
+            contest_rows("best_matching", matching, CASES, setup),
+            contest_rows("approxmatch", partial(transport, "approxmatch", ops.approxmatch), CASES, setup),
+            contest_rows(
+                "sinkhorn_divergence", partial(transport, "sinkhorn", ops.sinkhorn_divergence), CASES, setup
+            ),
+        ),
     )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--meshes", type=Path, help="a folder of OFF files; without it, shapes are generated")
-    parser.add_argument("--points", type=int, nargs="*", default=[256, 1024, 2048])
-    parser.add_argument("--soft-points", type=int, nargs="*", default=[2048])
-    parser.add_argument("--soft-device", default="cpu")
-    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
-    parser.add_argument("--peers", nargs="+", choices=SOLVERS, default=list(SOLVERS))
-    options = parser.parse_args()
-
-    def rows(sizes: list[int], measure: Callable[..., dict[str, str]], device: str) -> list[dict[str, str]]:
-        table = []
-        for points in sizes:
-            batch = max(1, 4096 // points) * torch.get_num_threads()
-            for kind in options.kinds:
-                a, b = (cloud.to(device) for cloud in cloud_pairs(kind, batch, points, options.meshes))
-                table.append({"clouds": kind, "pairs x points": f"{batch} x {points:,}", **measure(a, b)})
-        return table
-
-    if options.points:
-        print_table("Exact", rows(options.points, partial(exact_row, peers=options.peers), "cpu"))
-    if options.soft_points:
-        print_table(
-            f"Soft, on {options.soft_device}", rows(options.soft_points, soft_row, options.soft_device)
-        )
-
-
-if __name__ == "__main__":
-    main()

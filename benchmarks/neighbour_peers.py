@@ -18,7 +18,7 @@ Pair = tuple[Tensor, Tensor]
 Search = Callable[[Sequence[Pair], int], list[Pair]]  # (query, points) pairs and k -> (distances, indices)
 
 
-def _map(job: Callable[..., Any], *arguments: Sequence[Any], pooled: bool) -> list[Any]:
+def map_clouds(job: Callable[..., Any], *arguments: Sequence[Any], pooled: bool) -> list[Any]:
     """Pooled peers get the very threads that pcgen uses, inside which their own OpenMP stays serial."""
     if not pooled or len(arguments[0]) == 1:
         return list(map(job, *arguments))
@@ -43,7 +43,7 @@ def _kd_trees(library: str, pooled: bool, pairs: Sequence[Pair], k: int) -> list
         return tree.query(query, k, workers=1 if pooled and len(queries) > 1 else torch.get_num_threads())
 
     queries, targets = ([cloud for pair in pairs for cloud in pair[side].detach().numpy()] for side in (0, 1))
-    found, batch = _map(search, queries, targets, pooled=pooled), len(pairs[0][0])
+    found, batch = map_clouds(search, queries, targets, pooled=pooled), len(pairs[0][0])
     results = []
     for start in range(0, len(found), batch):
         distances, indices = zip(*found[start : start + batch], strict=True)
@@ -95,12 +95,30 @@ def peer_chamfer(a: Tensor, b: Tensor) -> Tensor:
     return chamfer_with(SEARCHES["pykdtree, pooled"], a.float(), b.float())
 
 
+def dense_ball_query(query: Tensor, points: Tensor, radius: float, k: int) -> Tensor:
+    """For balls that are not empty. Counting hits is much quicker than the sort of the usual torch port."""
+    hits = (torch.cdist(query, points) < radius).cumsum(2, dtype=torch.int32)
+    ranks = torch.arange(1, k + 1, dtype=torch.int32, device=query.device).repeat(*query.shape[:2], 1)
+    found = torch.searchsorted(hits, ranks)
+    return found.where(found < points.shape[1], found[..., :1])
+
+
+def tree_ball_query(query: Tensor, points: Tensor, radius: float, k: int) -> Tensor:
+    from scipy.spatial import cKDTree
+
+    def search(centres: np.ndarray, cloud: np.ndarray) -> np.ndarray:
+        balls = cKDTree(cloud, balanced_tree=False).query_ball_point(centres, radius, return_sorted=True)
+        return np.array([ball[:k] + ball[:1] * (k - len(ball)) for ball in balls])
+
+    return torch.from_numpy(np.stack(map_clouds(search, query.numpy(), points.numpy(), pooled=True)))
+
+
 def bucket_sample(points: Tensor, n: int, height: int) -> Tensor:
     """fpsample's exact method, with 2 ** `height` buckets. Threads barely speed it up."""
     import fpsample
 
     sample = partial(fpsample.bucket_fps_kdline_sampling, n_samples=n, h=height, start_idx=0)
-    return torch.from_numpy(np.stack(_map(sample, points.numpy(), pooled=True), dtype=np.int64))
+    return torch.from_numpy(np.stack(map_clouds(sample, points.numpy(), pooled=True), dtype=np.int64))
 
 
 def loop_sample(points: Tensor, n: int) -> Tensor:
