@@ -3,13 +3,12 @@
 import io
 import logging
 import os
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pcgen.files import cache_folder, digest
+from pcgen.files import cache_folder, digest, evict_oldest
 from pcgen.nn.image_encoder import ImageEncoder
 
 log = logging.getLogger(__name__)
@@ -70,7 +69,7 @@ class TrunkCache:
 
     @torch.no_grad()
     def _run(self, images: Tensor) -> Tensor:
-        return self.encoder.run_trunk(images)
+        return self.encoder.run_trunk(images, to_keep=True)
 
     def _open(self, shape: torch.Size) -> None:
         self.shape, self.row_bytes = shape, 2 * shape.numel()
@@ -81,7 +80,7 @@ class TrunkCache:
                 100 * self.capacity // self.views,
                 self._offset(self.views) / 1e9,
             )
-        _evict_oldest(self.path, keep_bytes=self.budget_bytes - self._offset(self.capacity))
+        evict_oldest(self.path, keep_bytes=self.budget_bytes - self._offset(self.capacity))
         self.path.touch()
         self.file = self.path.open("r+b", buffering=0)
         self.present = self._stored_flags()
@@ -108,12 +107,3 @@ class TrunkCache:
         except OSError as error:  # Training can go on without a larger cache.
             log.warning("%s stops growing: %s.", self.path, error.strerror)
             self.capacity = 0
-
-
-def _evict_oldest(spared: Path, keep_bytes: float) -> None:
-    """Delete the least recently used of the other caches, until the rest fit in `keep_bytes`."""
-    others = [(path.stat(), path) for path in spared.parent.iterdir() if path != spared]
-    for status, path in sorted(others, key=lambda other: -other[0].st_mtime):
-        keep_bytes -= status.st_size
-        if keep_bytes < 0:
-            path.unlink(missing_ok=True)

@@ -89,23 +89,21 @@ class ImageEncoder(Encoder):
         self.trunk.eval()
         return self
 
-    def run_trunk(self, image: Tensor) -> Tensor:
+    def run_trunk(self, image: Tensor, to_keep: bool = False) -> Tensor:
+        """Outputs `to_keep` are computed the same way in any batch, though a small one is then slower."""
         if (size := self._input_size(image)) != image.shape[2:]:
             image = nn.functional.interpolate(image, size, mode="bilinear", antialias=not self.patch)
         image = ((image - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         if self.frozen == "none" or not runs_eagerly_on_cpu(image):
             return self.trunk(image)
-        # Whatever the batch, so that a view's output rounds alike in any company.
-        with quick_convolutions(image, batch=8):
+        with quick_convolutions(image, 8 if to_keep else min(len(image), 8)):
             images = image.split(max(_PIXELS_AT_ONCE // math.prod(size), 1))
             parts = [self._one_map(self.trunk(each)) for each in images]
         return torch.cat(parts) if len(parts) > 1 else parts[0]
 
     def _input_size(self, image: Tensor) -> tuple[int, ...]:
-        if self.patch:  # Padding would put the tokens' positions off the picture's.
-            return tuple(
-                max((side + self.patch // 2) // self.patch, 1) * self.patch for side in image.shape[2:]
-            )
+        if patch := self.patch:  # Padding would put the tokens' positions off the picture's.
+            return tuple(max((side + patch // 2) // patch, 1) * patch for side in image.shape[2:])
         return tuple(self.fixed_size or image.shape[2:])
 
     @contextmanager
@@ -127,8 +125,13 @@ class ImageEncoder(Encoder):
             # The cut may lie inside the stage, so its output is that of whichever layer of it ends last.
             for layer in self._earlier_layers(self.trunk) + self._earlier_layers(self.head):
                 hooks.enter_context(layer.register_forward_hook(lambda _, __, output: seen.append(output)))
-            hidden = self._earlier_stage_is_hidden()
-            start = self.run_trunk(inputs.image) if hidden else self._trunk_output(inputs)
+            if self._earlier_stage_is_hidden():
+                slices: list[Tensor] = []
+                hooks.enter_context(self.trunk.register_forward_hook(lambda *_: slices.append(seen[-1])))
+                start = self.run_trunk(inputs.image)
+                seen.append(torch.cat(slices))
+            else:
+                start = self._trunk_output(inputs)
             if self.frozen == self.earlier_stage:
                 seen.append(start)
             last = self._run_head(start)

@@ -1,6 +1,7 @@
 """Cuts a timm network in two, so that its frozen part can run, and be cached, on its own."""
 
 import copy
+from itertools import pairwise
 
 from timm.models import get_notrace_functions
 from torch import Tensor, fx, nn
@@ -79,9 +80,13 @@ def stage_widths(network: nn.Module) -> dict[str, int]:
 def before_last_stage(network: nn.Module) -> str:
     """The layer after which only the last stage is left: ResNet's `layer4`, VGG's last three convolutions."""
     ends = list(stage_widths(network))
-    # VGG lists its final pooling layer as a stage, though it has nothing to train.
+    # VGG lists its final pooling layer as a stage, though it has nothing to train. Its other stages start
+    # with one, which the trunk takes, since a quarter as much is then cached.
     if ends and "Pool" in type(network.get_submodule(ends[-1])).__name__:
-        ends.pop()
+        pools = {
+            a: b for (a, _), (b, layer) in pairwise(network.named_modules()) if type(layer) is nn.MaxPool2d
+        }
+        ends = [pools.get(end, end) for end in ends[:-1]]
     if len(ends) < 2:
         raise PcgenError("The encoder names no stages. Set its `frozen` to a layer, or to `all` or `none`.")
     return ends[-2]

@@ -1,7 +1,7 @@
 """3 x 3 convolutions in a quarter of the multiplications: F(4 x 4, 3 x 3) of Lavin and Gray (2016).
 
 Each 6 x 6 tile of a map, and each filter, is transformed to 36 values. One matrix product per value sums over
-the channels, and the results are transformed to 4 x 4 outputs. torch does this on GPUs, but not on the CPU.
+the channels, and the results are transformed to 4 x 4 outputs. On a GPU, that is left to cuDNN.
 """
 
 import math
@@ -38,10 +38,8 @@ class _Transform:
 
     pixels: int
     tiles: int
-    by_value: tuple[
-        Tensor, Tensor, Tensor
-    ]  # Each entry's pixel and weight, and each value's count of entries
-    by_pixel: tuple[Tensor, Tensor, Tensor, Tensor]  # Each entry's tile, node and weight, and the counts
+    by_value: tuple[Tensor, ...]  # Each entry's pixel and weight, and each value's count of entries
+    by_pixel: tuple[Tensor, ...]  # Each entry's tile, node and weight, and each pixel's count of entries
 
     def spread(self, maps: Tensor) -> Tensor:
         """`(B * pixels, C)` to `(36, B * tiles, C)`."""
@@ -66,7 +64,7 @@ def _weighted_sums(rows: Tensor, sources: Tensor, weights: Tensor, counts: Tenso
 
 
 def _along(side: int, matrix: Tensor) -> tuple[Tensor, ...]:
-    """The tile, node, pixel and weight of each entry of `(6, 6 or 4)` `matrix`, slid along one axis."""
+    """The tile, node, pixel and weight of each entry of a `(6, taps)` matrix, slid along one axis."""
     tile, node, tap = (matrix.abs() > 1e-9).expand(tile_count(side), -1, -1).nonzero().T
     pixel = 4 * tile + tap - int(matrix.shape[1] == 6)  # Input tiles start in the padding.
     inside = (pixel >= 0) & (pixel < side)
@@ -81,12 +79,12 @@ def _transform(height: int, width: int, matrix: Tensor) -> _Transform:
     )
     weights = torch.outer(down_weights, across_weights).flatten()
     pixels, tiles, value = height * width, tile_count(height, width), 36 * tile + node
-    a, b = value.argsort(stable=True), pixel.argsort(stable=True)
+    by_value, by_pixel = value.argsort(stable=True), pixel.argsort(stable=True)
     return _Transform(
         pixels,
         tiles,
-        (pixel[a], weights[a], value.bincount(minlength=36 * tiles).int()),
-        (tile[b], node[b], weights[b], pixel.bincount(minlength=pixels).int()),
+        (pixel[by_value], weights[by_value], value.bincount(minlength=36 * tiles).int()),
+        (tile[by_pixel], node[by_pixel], weights[by_pixel], pixel.bincount(minlength=pixels).int()),
     )
 
 

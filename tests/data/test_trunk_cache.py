@@ -15,7 +15,9 @@ IMAGES = torch.rand(6, 3, 32, 32, generator=torch.Generator().manual_seed(0))
 def computed(monkeypatch):
     """The size of each batch that goes through a trunk."""
     sizes, run_trunk = [], ImageEncoder.run_trunk
-    monkeypatch.setattr(ImageEncoder, "run_trunk", lambda self, x: sizes.append(len(x)) or run_trunk(self, x))
+    monkeypatch.setattr(
+        ImageEncoder, "run_trunk", lambda self, x, **how: sizes.append(len(x)) or run_trunk(self, x, **how)
+    )
     return sizes
 
 
@@ -42,6 +44,18 @@ def test_each_view_runs_once_across_steps_and_runs(cache, computed):
     assert misses(TrunkCache(encoder(), "store", 6, 1e9), computed) == 3
     assert misses(TrunkCache(encoder(), "other store", 6, 1e9), computed) == 6
     assert misses(TrunkCache(encoder(seed=1), "store", 6, 1e9), computed) == 6
+
+
+@pytest.mark.parametrize("name", ["test_resnet", "test_vit", "test_mambaout"])
+def test_any_layout_of_features_comes_back_as_the_trunk_gives_it(name, cache):
+    frozen = create_encoder({"name": name, "pretrained": False, "frozen": "all"})
+    images = torch.rand(2, 3, 64, 96)
+    first = TrunkCache(frozen, "store", 2, 1e9)
+    first.outputs([0, 1], images)
+    first.close()
+    outputs = TrunkCache(frozen, "store", 2, 1e9).outputs([0, 1], torch.zeros_like(images))
+    torch.testing.assert_close(outputs, frozen.run_trunk(images), rtol=1e-3, atol=1e-4)
+    assert outputs.movedim(frozen.channel_axis(outputs), -1).is_contiguous()
 
 
 def test_the_budget_holds_over_all_caches(cache, computed):

@@ -95,19 +95,19 @@ def test_an_encoder_is_timms_network_though_its_trunk_runs_in_slices(resnet, way
     assert set(ways) == {"winograd_conv2d", "_conv2d_as_product"}
 
 
-def test_a_trunk_takes_the_same_ways_for_any_batch(resnet, ways):
+def test_outputs_to_keep_are_computed_the_same_way_in_any_batch(resnet, ways):
     counts = []
     for batch in (1, 8):
         ways.clear()
-        resnet.run_trunk(torch.rand(batch, 3, 64, 64))
+        resnet.run_trunk(torch.rand(batch, 3, 64, 64), to_keep=True)
         counts.append(len(ways))
     assert counts[0] == counts[1] > 0
 
 
 def test_mixed_precision_and_captured_graphs_get_torchs_own_convolutions(resnet, ways):
-    images = torch.rand(2, 3, 64, 64)
+    images = torch.rand(2, 3, 128, 128)
     with torch.autocast("cpu"):
-        resnet.run_trunk(images[:1])
+        resnet.run_trunk(images[:1], to_keep=True)
 
     class Graph(torch.nn.Module):
         def __init__(self):
@@ -120,5 +120,5 @@ def test_mixed_precision_and_captured_graphs_get_torchs_own_convolutions(resnet,
     batch = torch.export.Dim("batch")
     graph = torch.export.export(Graph(), (images,), dynamic_shapes=({0: batch},), strict=False).module()
     assert not ways
-    images = torch.rand(3, 3, 64, 64)
+    images = torch.rand(3, 3, 128, 128)
     assert error(graph(images), resnet(Inputs(images))) < 5e-6

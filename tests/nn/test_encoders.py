@@ -47,6 +47,7 @@ def test_a_network_that_cannot_be_traced_still_serves_whole():
 def test_by_default_vgg_trains_its_last_three_convolutions_and_resnet_its_last_stage():
     with without_pretrained_weights(), torch.device("meta"):
         vgg, resnet = create_encoder("vgg16_bn.tv_in1k"), create_encoder("resnet18.a1_in1k")
+        assert vgg.run_trunk(torch.rand(1, 3, 224, 224)).shape == (1, 512, 14, 14)
     assert sum(each.numel() for each in vgg.parameters()) == 14_723_136
     assert sum(each.numel() for each in vgg.parameters() if each.requires_grad) == 7_079_424 + 3 * 1024
     assert {name.split(".")[3] for name in trained(vgg)} == {"34", "35", "37", "38", "40", "41"}
@@ -89,7 +90,8 @@ def test_a_bad_cut_is_refused(layer, message):
 
 
 @pytest.mark.parametrize("frozen", ["none", "layer2", "layer3.0", "layer3", "layer4", "all"])
-def test_maps_are_timms_last_two_stages_wherever_the_cut_lies_and_whatever_is_known(frozen):
+def test_maps_are_timms_last_two_stages_wherever_the_cut_lies_and_whatever_is_known(frozen, monkeypatch):
+    monkeypatch.setattr("pcgen.nn.image_encoder._PIXELS_AT_ONCE", 1)  # The trunk runs in slices.
     torch.manual_seed(0)
     network = timm.create_model("test_resnet", num_classes=0).eval()
     torch.manual_seed(0)
