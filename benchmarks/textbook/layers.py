@@ -17,7 +17,7 @@ def plain_on_joined(layers: nn.Module, *parts: Tensor) -> Tensor:
 class PlainImageEncoder(ImageEncoder):
     """timm's network, on the whole batch at once."""
 
-    def run_trunk(self, image: Tensor) -> Tensor:
+    def run_trunk(self, image: Tensor, to_keep: bool = False) -> Tensor:
         if (size := self._input_size(image)) != image.shape[2:]:
             image = functional.interpolate(image, size, mode="bilinear", antialias=not self.patch)
         return self.trunk((image - self.mean) / self.std)

@@ -44,10 +44,9 @@ class _QuickConvolutions(TorchFunctionMode):
     def _pays(self, maps: Tensor, weight: Tensor) -> bool:
         """Whether Winograd's way is quicker. The costs are measured ones, in units of one tile's products."""
         (height, width), (outputs, inputs) = maps.shape[2:], weight.shape[:2]
-        per_tile, for_filters = 1.25 + 60 / inputs + 60 / outputs, 40
-        return (
-            self.batch * tile_count(height, width) * per_tile + for_filters < self.batch * height * width / 4
-        )
+        per_tile = 1.25 + 60 / inputs + 60 / outputs
+        fixed = 40 + 350_000 / (inputs * outputs)  # The filters' transform, and the calls themselves
+        return self.batch * tile_count(height, width) * per_tile + fixed < self.batch * height * width / 4
 
 
 def _conv2d_as_product(

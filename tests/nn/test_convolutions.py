@@ -72,7 +72,7 @@ def test_winograd_rounds_by_a_few_millionths():
 def test_any_layer_keeps_its_function_whichever_way_it_takes(channels, side, options, expected, ways):
     torch.manual_seed(0)
     layer = torch.nn.Conv2d(channels, channels, **{"kernel_size": 3} | options)
-    maps = torch.rand(4, channels, side, side)
+    maps = torch.rand(8, channels, side, side)
     with quick_convolutions(maps, len(maps)):
         quick = with_gradients(lambda *_: layer(maps), [*layer.parameters()])
     exact = with_gradients(lambda *_: layer(maps.double()), [*layer.double().parameters()])
@@ -99,7 +99,7 @@ def test_outputs_to_keep_are_computed_the_same_way_in_any_batch(resnet, ways):
     counts = []
     for batch in (1, 8):
         ways.clear()
-        resnet.run_trunk(torch.rand(batch, 3, 64, 64), to_keep=True)
+        resnet.run_trunk(torch.rand(batch, 3, 96, 96), to_keep=True)
         counts.append(len(ways))
     assert counts[0] == counts[1] > 0
 
