@@ -10,7 +10,8 @@ import torch
 from torch import nn
 
 from pcgen.nn.attentional_folding import AttentionalFolding
-from pcgen.nn.folding import Folding, PatchMLP
+from pcgen.nn.folding import Folding
+from pcgen.nn.patch_mlp import PatchMLP
 
 from . import flow, folding, layers, points
 from .operations import TextbookOperations as TextbookOperations

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from pcgen.nn.attentional_folding import AttentionalFolding
-from pcgen.nn.folding import Folding, PatchMLP
+from pcgen.nn.folding import Folding
+from pcgen.nn.patch_mlp import PatchMLP
 
 
 def _layer(weight: Tensor, bias: Tensor) -> nn.Conv1d:

@@ -1,4 +1,5 @@
 from .attentional_folding import AttentionalFolding as AttentionalFolding
+from .convolutions import quick_convolutions as quick_convolutions
 from .dense import DenseDecoder as DenseDecoder
 from .dense import classifier_head as classifier_head
 from .dense import mlp as mlp
@@ -9,12 +10,12 @@ from .encoders import create_encoder as create_encoder
 from .encoders import create_point_encoder as create_point_encoder
 from .flow import ContinuousFlow as ContinuousFlow
 from .folding import Folding as Folding
-from .folding import PatchMLP as PatchMLP
 from .folding import join_patches as join_patches
 from .geometry_transformer import GeometryBlock as GeometryBlock
 from .geometry_transformer import Grouper as Grouper
 from .geometry_transformer import token_graph as token_graph
 from .joined import on_joined as on_joined
+from .patch_mlp import PatchMLP as PatchMLP
 from .pooling import PooledMLP as PooledMLP
 from .primitives import Primitives as Primitives
 from .primitives import Transform as Transform

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad, scaled_dot_product_attention
+from torch.nn.functional import scaled_dot_product_attention
 
-from pcgen.nn.folding import PatchMLP, patch_weights
+from pcgen.nn.patch_mlp import PatchMLP, patch_weights
+
+_SCORES_AT_ONCE = 2**21
 
 
 class AttentionalFolding(nn.Module):
@@ -56,12 +58,11 @@ class AttentionalFolding(nn.Module):
         return attended.reshape(self.patches, -1, *g.shape[2:]) + g + (f + f_value)
 
     def _attention(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        """Fused, so that dense clouds need linear memory. Training on a CPU is faster without."""
-        if queries.is_cpu and self.training:
-            return (queries @ keys.mT).softmax(3) @ values
-        if not self.training:  # The CPU's kernel wants all three equally wide.
-            queries, keys = (pad(each, (0, values.shape[3] - each.shape[3])) for each in (queries, keys))
-        return scaled_dot_product_attention(queries, keys, values, scale=1.0)
+        """In linear memory, unless it learns. The CPU's fused kernel wants keys as wide as the values."""
+        if not queries.is_cpu or torch.compiler.is_exporting():
+            return scaled_dot_product_attention(queries, keys, values, scale=1.0)
+        parts = queries.split(max(_SCORES_AT_ONCE // keys.shape[:3].numel(), 64), 2)
+        return torch.cat([(part @ keys.mT).softmax(3) @ values for part in parts], 2)
 
     def _project(self, features: Tensor) -> tuple[Tensor, ...]:
         projected = torch.bmm(features.flatten(1, 2), self.qkv).unflatten(1, features.shape[1:3])

@@ -1,62 +1,19 @@
-"""The folding layer: many patches' MLPs in one batched product, with the code applied once per shape.
+"""The folding layer: many patches' MLPs on pairs of a code and a point, with the code applied once per shape.
 
 In the shapes below, P counts patches, B shapes and n the points of one patch.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from pcgen.model import Output
 from pcgen.nn.norm import mean_and_scale
+from pcgen.nn.patch_mlp import PatchMLP, patch_norm, patch_weights, wants_channels_first
+from pcgen.ops.eager import runs_eagerly_on_cpu
 
 _MOST_VALUES = 2**24  # Of a shape's first layer at once, so that a dense cloud fits in memory
-
-
-def patch_weights(*shape: int, fan_in: int) -> nn.Parameter:
-    """Drawn as `nn.Linear` draws its own."""
-    return nn.Parameter(torch.empty(shape).uniform_(-(fan_in**-0.5), fan_in**-0.5))
-
-
-def _norm(width: int, wanted: bool) -> nn.Module:
-    return nn.BatchNorm1d(width) if wanted else nn.Identity()
-
-
-def _linear(weight: Tensor, features: Tensor, bias: Tensor) -> Tensor:
-    """`(P, out, in)` on `(P, in, M)`. For one patch on a CPU, the convolution library is the faster."""
-    if len(weight) == 1 and features.is_cpu:
-        return nn.functional.conv1d(features, weight[0, :, :, None], bias.flatten())
-    return torch.baddbmm(bias, weight, features)
-
-
-def _activate(norm: nn.Module, features: Tensor) -> Tensor:
-    """Norm and ReLU. ReLU works in place, but never on a view, whose whole gradient would be copied."""
-    if isinstance(norm, nn.BatchNorm1d):
-        return norm(features.view(1, norm.num_features, -1)).relu_().view_as(features)
-    return features.relu_()
-
-
-class PatchMLP(nn.Module):
-    """One MLP per patch, with no shared weights: batch norm and ReLU on hidden layers, then tanh."""
-
-    def __init__(self, patches: int, widths: Sequence[int], norm: bool = True, tanh: bool = True) -> None:
-        super().__init__()
-        if min(patches, *widths) < 1:
-            raise ValueError(f"patches and widths must be positive, got {patches} and {list(widths)}")
-        layers, self.tanh = list(pairwise(widths)), tanh
-        self.weights = nn.ParameterList(patch_weights(patches, out, in_, fan_in=in_) for in_, out in layers)
-        self.biases = nn.ParameterList(patch_weights(patches, out, 1, fan_in=in_) for in_, out in layers)
-        self.norms = nn.ModuleList(_norm(patches * width, norm) for width in widths[1:-1])
-
-    def forward(self, features: Tensor) -> Tensor:
-        """`(P, widths[0], M)` to `(P, widths[-1], M)`."""
-        for layer, norm in enumerate(self.norms):
-            features = _linear(self.weights[layer], features, self.biases[layer])
-            features = _activate(norm, features)
-        features = _linear(self.weights[-1], features, self.biases[-1])
-        return features.tanh() if self.tanh else features
 
 
 class Folding(nn.Module):
@@ -87,7 +44,7 @@ class Folding(nn.Module):
         if not norm:  # Nothing would amplify the points later, so give a unit square a variance of 1.
             self.point_weight.data *= 12**0.5
         self.bias = patch_weights(patches, hidden[0], 1, fan_in=code_width + point_width)
-        self.norm = _norm(patches * hidden[0], norm)
+        self.norm = patch_norm(patches * hidden[0], norm)
 
     def forward(self, code: Tensor, points: Tensor) -> Tensor:
         """`(B, P, n, out)`.
@@ -100,30 +57,53 @@ class Folding(nn.Module):
             return torch.cat([self(code, part) for part in points.split(step, 2)], 2)
         if code.ndim == 2:
             per_shape = torch.addmm(self.bias.flatten(0, 1), self.code_weight.flatten(0, 1), code.T)
+            per_shape = per_shape.unflatten(0, self.bias.shape[:2])  # (P, H, B)
         else:
-            per_shape = torch.baddbmm(self.bias, self.code_weight, code.permute(1, 2, 0)).flatten(0, 1)
-        if points.ndim == 3:
-            per_point = (self.point_weight @ points).flatten(0, 1)  # (P * H, n)
-            if isinstance(self.norm, nn.BatchNorm1d):
-                per_shape, per_point = self._normalise(self.norm, per_shape, per_point)
-            features = (per_shape[:, :, None] + per_point[:, None, :]).relu_()  # (P * H, B, n)
-        else:
-            per_point = self.point_weight @ points.permute(1, 3, 0, 2).flatten(2)  # (P, H, B * n)
-            features = per_shape[:, :, None] + per_point.view(len(per_shape), -1, points.shape[2])
-            features = _activate(self.norm, features)
-        folded = self.rest(features.view(*self.bias.shape[:2], -1))  # (P, out, B * n)
-        return folded.unflatten(2, features.shape[1:]).permute(2, 0, 3, 1)
+            per_shape = torch.baddbmm(self.bias, self.code_weight, code.permute(1, 2, 0))
+        second = (self._on_shared_points if points.ndim == 3 else self._on_own_points)(per_shape, points)
+        return self.rest.after_first(second).unflatten(1, (-1, points.shape[2])).transpose(0, 1)
 
-    def _normalise(self, norm: nn.BatchNorm1d, per_shape: Tensor, per_point: Tensor) -> tuple[Tensor, Tensor]:
+    def _on_own_points(self, per_shape: Tensor, points: Tensor) -> Tensor:
+        """The second linear layer's `(P, B * n, C)`."""
+        rows, size = points.transpose(0, 1).flatten(1, 2), points.shape[2]  # (P, B * n, D)
+        if wants_channels_first(self.norm, rows):
+            per_point = (self.point_weight @ rows.mT).mT
+        else:
+            per_point = rows @ self.point_weight.mT
+        features = per_point.unflatten(1, (-1, size)) + per_shape.mT.contiguous()[:, :, None]  # (P, B, n, H)
+        return self.rest.activated_linear(0, self.norm, features)
+
+    def _on_shared_points(self, per_shape: Tensor, points: Tensor) -> Tensor:
+        """The same."""
+        slopes: Tensor = self.point_weight  # (P, H, D)
+        if isinstance(self.norm, nn.BatchNorm1d):
+            per_shape, slopes = self._normalise(self.norm, per_shape, points)
+        offsets, weight = per_shape.mT.contiguous(), self.rest.weights[0]  # (P, B, H) and (P, C, H)
+        if runs_eagerly_on_cpu(offsets) and _gains_from_pieces(offsets, points, weight):
+            from pcgen.ops.piecewise import piecewise_layers  # Numba is slow to import.
+
+            return piecewise_layers(offsets, slopes, points.mT, weight, self.rest.biases[0][..., 0])
+        features = (offsets[:, :, None] + (points.mT @ slopes.mT)[:, None]).relu_()  # (P, B, n, H)
+        return self.rest.linear(0, features.flatten(1, 2))
+
+    def _normalise(self, norm: nn.BatchNorm1d, per_shape: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
         """Batch norm of the sum, done on its two parts: over all pairs, their means and variances add."""
-        shapes, points = per_shape.to(self.bias.dtype), per_point.to(self.bias.dtype)  # Even under autocast
+        shapes = per_shape.to(self.bias.dtype)  # Even under autocast
 
         def moments() -> tuple[Tensor, Tensor]:
-            return shapes.mean(1) + points.mean(1), shapes.var(1, correction=0) + points.var(1, correction=0)
+            per_point = (self.point_weight @ points).to(shapes.dtype)  # (P, H, n)
+            variance = shapes.var(2, correction=0) + per_point.var(2, correction=0)
+            return (shapes.mean(2) + per_point.mean(2)).flatten(), variance.flatten()
 
-        mean, scale = mean_and_scale(norm, moments, shapes.shape[1] * points.shape[1])
-        shapes = (shapes - mean[:, None]) * scale[:, None] + norm.bias[:, None]
-        return shapes.to(per_shape.dtype), (points * scale[:, None]).to(per_shape.dtype)
+        statistics = *mean_and_scale(norm, moments, shapes.shape[2] * points.shape[2]), norm.bias
+        mean, scale, shift = (each.view_as(self.bias) for each in statistics)
+        return ((shapes - mean) * scale + shift).to(per_shape.dtype), self.point_weight * scale
+
+
+def _gains_from_pieces(offsets: Tensor, points: Tensor, weight: Tensor) -> bool:
+    """Points must have near neighbours, a switch many outputs to serve, and the whole enough work."""
+    _, axes, size = points.shape
+    return axes <= 3 and size >= 32 and weight.shape[1] >= 32 and offsets.numel() * size >= 2**22
 
 
 def join_patches(patches: Tensor, num_points: int, code: Tensor) -> Output:

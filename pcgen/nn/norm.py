@@ -13,11 +13,24 @@ def mean_and_scale(
     In training, `moments()` gives the mean and biased variance over x's `count` rows, and the running
     statistics move as `norm` itself would move them.
     """
-    mean, variance = norm.running_mean, norm.running_var
-    assert mean is not None and variance is not None and norm.momentum is not None
-    if norm.training:
-        running_mean, running_variance = mean, variance
-        mean, variance = moments()
-        running_mean.lerp_(mean.detach(), norm.momentum)
-        running_variance.lerp_(variance.detach() * count / max(count - 1, 1), norm.momentum)
-    return mean, norm.weight * (variance + norm.eps).rsqrt()
+    if not norm.training:
+        return running_mean_and_scale(norm)
+    mean, variance = moments()
+    track(norm, mean, variance, count)
+    return mean, _scale(norm, variance)
+
+
+def running_mean_and_scale(norm: nn.BatchNorm1d) -> tuple[Tensor, Tensor]:
+    assert norm.running_mean is not None and norm.running_var is not None
+    return norm.running_mean, _scale(norm, norm.running_var)
+
+
+def track(norm: nn.BatchNorm1d, mean: Tensor, variance: Tensor, count: int) -> None:
+    """Move the running statistics towards those of a batch of `count` rows."""
+    assert norm.running_mean is not None and norm.running_var is not None and norm.momentum is not None
+    norm.running_mean.lerp_(mean.detach(), norm.momentum)
+    norm.running_var.lerp_(variance.detach() * count / max(count - 1, 1), norm.momentum)
+
+
+def _scale(norm: nn.BatchNorm1d, variance: Tensor) -> Tensor:
+    return norm.weight * (variance + norm.eps).rsqrt()

@@ -10,8 +10,8 @@ from typing import Literal, get_args
 from torch import Tensor, nn
 
 from pcgen.nn.edge_conv import edge_moments, neighbour_indices, neighbour_max
-from pcgen.nn.folding import PatchMLP
 from pcgen.nn.norm import mean_and_scale
+from pcgen.nn.patch_mlp import PatchMLP
 from pcgen.nn.templates import Kind, Template
 
 Transform = Literal["mlp", "edge_conv"]

@@ -13,6 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from ..jit import inner_kernel
+
 WIDTH = 16
 
 
@@ -126,16 +128,21 @@ def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
-def add_square(typing: Any, total: Any, lanes: Any) -> Any:
-    """`total + lanes * lanes`, in one instruction where there is one."""
+def add_product(typing: Any, total: Any, lanes: Any, factor: Any) -> Any:
+    """`total + lanes * factor`, in one instruction where there is one. `factor` may be a scalar."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = values[0].type
+        vector, factors = values[0].type, _as_lanes(context, builder, values[2], factor, total)
         name = f"llvm.fmuladd.v{WIDTH}f{total.dtype.bitwidth}"
         function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector, [vector] * 3), name)
-        return builder.call(function, [values[1], values[1], values[0]])
+        return builder.call(function, [values[1], factors, values[0]])
 
-    return total(total, lanes), emit
+    return total(total, lanes, factor), emit
+
+
+@inner_kernel
+def add_square(total: Any, lanes: Any) -> Any:
+    return add_product(total, lanes, lanes)
 
 
 @intrinsic
@@ -171,3 +178,4 @@ count = _mask_summary(ir.IRBuilder.ctpop)  # How many lanes are true.
 bits = _mask_summary(lambda builder, word: word)  # Lane i as bit i.
 smallest = _reduction(_min)
 largest = _reduction(_max)
+summed = _reduction(ir.IRBuilder.fadd)
