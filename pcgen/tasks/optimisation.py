@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from pcgen.errors import PcgenError
+from pcgen.tasks.muon import MuonWithAdamW
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,14 @@ class AdamW(Adam):
 
     decoupled: ClassVar[bool] = True
     weight_decay: float = 0.01
+
+
+@dataclass(frozen=True)
+class Muon(AdamW):
+    """Orthogonalised momentum for weight matrices of at least 64 by 64, and AdamW for all else."""
+
+    def __call__(self, groups: list[list[nn.Parameter]], fuse: bool = True) -> torch.optim.Optimizer:
+        return MuonWithAdamW([{"params": group} for group in groups], self.lr, self.betas, self.weight_decay)
 
 
 @dataclass(frozen=True)
@@ -154,7 +163,7 @@ class LinearDecay:
         return min((1 - progress) / (1 - self.start), 1.0)
 
 
-OPTIMIZERS = {"adam": Adam, "adamw": AdamW, "adagrad": Adagrad}
+OPTIMIZERS = {"adam": Adam, "adamw": AdamW, "muon": Muon, "adagrad": Adagrad}
 SCHEDULES = {"constant": Constant, "one_cycle": OneCycle, "steps": Steps, "linear": LinearDecay}
 
 
