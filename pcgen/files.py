@@ -20,6 +20,15 @@ def cache_folder(name: str) -> Path:
     return folder
 
 
+def evict_oldest(spared: Path, keep_bytes: float) -> None:
+    """Delete the least recently used of the files beside `spared`, until the rest fit in `keep_bytes`."""
+    others = [(path.stat(), path) for path in spared.parent.iterdir() if path != spared]
+    for status, path in sorted(others, key=lambda other: -other[0].st_mtime):
+        keep_bytes -= status.st_size
+        if keep_bytes < 0:
+            path.unlink(missing_ok=True)
+
+
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` only once it is whole and on disk."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from pcgen.data.dataset import draw_points
 from pcgen.data.store import Store
+from pcgen.ops.picking import squared_distances
 
 Difficulty = Literal["simple", "moderate", "hard", "all"]
 REMOVED = {"simple": (0.25,), "moderate": (0.5,), "hard": (0.75,), "all": (0.25, 0.5, 0.75)}
@@ -16,9 +17,9 @@ _CORNERS = np.array(list(itertools.product((1.0, -1.0), repeat=3)))
 
 def crop(points: np.ndarray, viewpoint: np.ndarray, share: float) -> np.ndarray:
     """`points` without the `share` of them that is nearest to `viewpoint`, in their own order."""
-    removed = int(share * len(points))
-    kept = np.argpartition(np.square(points - viewpoint).sum(1), removed)[removed:]
-    return points[np.sort(kept)]
+    removed, kept = int(share * len(points)), np.ones(len(points), bool)
+    kept[np.argpartition(squared_distances(points, viewpoint), removed)[:removed]] = False
+    return points.compress(kept, axis=0)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,13 +11,17 @@ from torch.utils.data import Dataset
 
 from pcgen import ops
 from pcgen.data.framing import Framing
+from pcgen.data.picture_cache import PictureCache
 from pcgen.data.recolouring import recoloured
 from pcgen.files import hash_number
+from pcgen.ops.picking import pick_points
 
 if TYPE_CHECKING:
     from pcgen.data.module import ShapeData
 
 Item = dict[str, Any]
+
+_PICTURES_SHARE = 0.2  # Of `data.cache_gb`, and on top of it
 
 
 def draw_points(pool: np.ndarray, count: int, farthest: bool, rng: np.random.Generator) -> list[np.ndarray]:
@@ -53,19 +58,27 @@ class ShapeSet(Dataset[Item]):
 
     def fetch(self, row: int, view: int, rng: np.random.Generator) -> Item:
         """Any row of the chosen categories, with its points as they are, or no `truth` if withheld."""
-        store, settings = self.store, self.settings
+        store = self.store
         item: Item = {"row": row, "label": self.label_of[store.categories[row]], "view": view}
         item["radius"] = np.float32(store.radii[row])
         if store.point_counts[row]:
-            item["truth"], rest = draw_points(store.points(row), self.points, self.farthest, rng)
-            if self.second_sample:
-                item["second_sample"], _ = draw_points(rest, self.points, self.farthest, rng)
+            item |= self.clouds(store.points(row), rng)
         if self.images:
-            item["image"] = self.picture(store.view(row, view, settings.framing), rng)
+            item["image"] = self.picture(row, view, rng)
         return item
 
-    def picture(self, view: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self.framing(view)
+    def clouds(self, pool: np.ndarray, rng: np.random.Generator) -> Item:
+        truth, rest = draw_points(pool, self.points, self.farthest, rng)
+        if not self.second_sample:
+            return {"truth": truth}
+        return {"truth": truth, "second_sample": draw_points(rest, self.points, self.farthest, rng)[0]}
+
+    def picture(self, row: int, view: int, rng: np.random.Generator) -> np.ndarray:
+        return self._pictures(row, view)
+
+    @cached_property
+    def _pictures(self) -> PictureCache:
+        return PictureCache(self.store, self.framing, _PICTURES_SHARE * self.settings.cache_gb * 1e9)
 
 
 class TrainingSet(ShapeSet):
@@ -78,7 +91,8 @@ class TrainingSet(ShapeSet):
         epoch, index = key
         row = self.rows[index]
         seed, views = [self.seed, self.row_seed(row)], self.view_count(row)
-        view = np.random.default_rng([*seed, 0, epoch // views]).permutation(views)[epoch % views]
+        cycle, turn = divmod(epoch, views)
+        view = np.random.default_rng([*seed, 0, cycle]).permutation(views)[turn] if views > 1 else 0
         return self.example(row, int(view), np.random.default_rng([*seed, 1, epoch]))
 
     def example(self, row: int, view: int, rng: np.random.Generator) -> Item:
@@ -86,10 +100,16 @@ class TrainingSet(ShapeSet):
         item = self.fetch(row, view, rng)
         return item | {"truth": self.augment(item["truth"], rng)}
 
-    def picture(self, view: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def clouds(self, pool: np.ndarray, rng: np.random.Generator) -> Item:
+        if self.farthest or len(pool) < self.points:
+            return super().clouds(pool, rng)
+        return {"truth": pick_points(pool, self.points, rng)}
+
+    def picture(self, row: int, view: int, rng: np.random.Generator) -> np.ndarray:
         if not (settings := self.settings).recolours:
-            return super().picture(view, rng)
-        return recoloured(view, self.framing, settings.colour_jitter, settings.random_background, rng)
+            return super().picture(row, view, rng)
+        stored = self.store.view(row, view, settings.framing)
+        return recoloured(stored, self.framing, settings.colour_jitter, settings.random_background, rng)
 
     def learnt_framing(self) -> Framing:
         """With what a model will have seen, judged by up to 100 of the pictures."""
@@ -110,7 +130,7 @@ class TrainingSet(ShapeSet):
             points = points @ np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]])
         if self.settings.jitter:
             points = points + self.settings.jitter * np.clip(rng.normal(0, 0.5, points.shape), -1, 1)
-        return points.astype(np.float32)
+        return points.astype(np.float32, copy=False)
 
 
 class EvaluationSet(ShapeSet):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
@@ -21,6 +22,8 @@ from pcgen.data.store import Store
 from pcgen.errors import PcgenError, some_of
 
 log = logging.getLogger(__name__)
+
+_PLACES = ("row", "view", "support_row", "support_view")
 
 
 class ShapeData(LightningDataModule):
@@ -143,6 +146,13 @@ class ShapeData(LightningDataModule):
 
     def test_dataloader(self) -> DataLoader[Item]:
         return self.evaluation_loader(self.evaluation_set("test"), self.settings.batch_size)
+
+    def transfer_batch_to_device(self, batch: Item, device: torch.device, dataloader_idx: int) -> Item:
+        """A training batch's places in the store stay on the host: reading them back would wait for a GPU."""
+        assert self.trainer is not None
+        stay = {key: batch[key] for key in _PLACES if key in batch and self.trainer.training}
+        moved = {key: value for key, value in batch.items() if key not in stay}
+        return super().transfer_batch_to_device(moved, device, dataloader_idx) | stay
 
     def training_loader(self, items: Any, batch_size: int | None) -> DataLoader[Item]:
         """`items` is indexed by `(epoch, index)`. With no `batch_size`, each is a whole batch."""

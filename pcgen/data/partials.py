@@ -10,6 +10,7 @@ from pcgen.data.module import ShapeData
 from pcgen.data.scan_frame import ScanFrame
 from pcgen.data.settings import DataSettings
 from pcgen.data.store import Store
+from pcgen.ops.picking import pick_points
 
 _VIRTUAL_SCANS, _MEASURED_SHAPES = 8, 256
 
@@ -64,13 +65,17 @@ class _TrainingPairs(TrainingSet):
         self.cutter, self.frame, self.mirror = data.cutter, data.frame, data.mirror
 
     def example(self, row: int, view: int, rng: np.random.Generator) -> Item:
-        item, (origin, size) = self.fetch(row, view, rng), _origin_and_size(self.store, row, self.frame)
-        both = np.concatenate([item["truth"], self.cutter(self.store, row, None, rng)]) * size + origin
+        item = self.fetch(row, view, rng)
+        scan = pick_points(self.cutter(self.store, row, None, rng), self.frame.points, rng)
+        both = np.concatenate([item["truth"], scan])
+        if self.frame.kind == "stored":
+            origin, size = _origin_and_size(self.store, row, self.frame)
+            both = both * size + origin
         if self.mirror:
             both[:, ::2] *= rng.choice([-1, 1], 2)
-        truth, scan = np.split(self.augment(both, rng), [self.points])
-        framed = self.frame(scan, rng)
-        truth = (truth - framed.centre) / framed.scale
+        both = self.augment(both, rng)
+        framed = self.frame(both[self.points :], rng)
+        truth = (both[: self.points] - framed.centre) / framed.scale
         return item | {"partial": framed.points, "truth": truth.astype(np.float32)}
 
 

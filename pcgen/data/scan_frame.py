@@ -76,8 +76,9 @@ def frame_scan(scan: np.ndarray, about: Mapping[str, Any]) -> FramedScan:
 
 def _bounds(scan: np.ndarray) -> tuple[np.ndarray, float]:
     """The bounding box's centre, which unlike the centroid ignores density, and the radius round it."""
-    centre = (scan.min(0).astype(np.float64) + scan.max(0)) / 2
-    return centre, float(np.linalg.norm(scan - centre, axis=1).max())
+    axes = scan.T.astype(np.float64, order="C")  # NumPy is slow over rows of three.
+    centre = (axes.min(1) + axes.max(1)) / 2
+    return centre, float(np.sqrt(np.square(axes - centre[:, None]).sum(0).max()))
 
 
 def _check_stored_frame(scan: np.ndarray, frame: ScanFrame) -> None:

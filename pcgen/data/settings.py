@@ -30,7 +30,8 @@ class DataSettings:
             protocol's count if that is more.
         rotation: In training, turn each cloud about the up axis by up to this many degrees.
         jitter: In training, move each point by Gaussian noise, cut off at this distance per axis.
-        cache_gb: Disk space for the outputs of frozen image encoders, over all runs; 0 turns it off.
+        cache_gb: Disk space for the outputs of frozen image encoders, over all runs. Framed pictures take
+            up to a fifth as much again. 0 turns both off.
     """
 
     root: str
