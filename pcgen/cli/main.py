@@ -1,6 +1,8 @@
 """`pcgen`: picks a command, and turns bad input into a short message. Only that command is imported."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import logging
 import sys
@@ -27,6 +29,8 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # The process is ours.
+        _collect_less()
     name, *options = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if name in ("-h", "--help"):
         print("usage: pcgen (--version | COMMAND [--help] ...)\n\nGenerate 3D point clouds.\n")
@@ -52,6 +56,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         log.handlers, log.propagate = [], True
     return 0
+
+
+def _collect_less() -> None:
+    """Importing torch and timm makes a million objects that all stay alive.
+
+    Python would search the lot for garbage again and again as they come, and at exit, which takes seconds.
+    Young objects, among which are a step's tensors, are collected as often as ever.
+    """
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, 200)
+    atexit.register(gc.freeze)
 
 
 def _use_plugins(options: list[str]) -> list[str]:

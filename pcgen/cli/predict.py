@@ -11,6 +11,7 @@ from pcgen.data.geometry import Y_UP
 from pcgen.errors import PcgenError
 from pcgen.runs.jobs import MAX_SAMPLES, Destination, Job, destination, plan
 from pcgen.runs.ledger import Ledger
+from pcgen.runs.memory import keep_freed_memory
 from pcgen.runs.predict import MAX_POINTS, Predictor, load
 from pcgen.runs.queries import Query, up_axis
 
@@ -23,6 +24,7 @@ def run(parser: ArgumentParser, options: list[str]) -> None:
     if output.mesh and (args.samples > 1 or args.seed or not args.inputs):
         raise PcgenError("There is one mesh for each input. Give an input, and no --samples or --seed.")
     _say_each_warning_once()
+    keep_freed_memory()
     predictor = load(args.run, args.device)
     if not args.inputs:
         return _sample(predictor, args, output, ledger)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from pcgen import ops
 from pcgen.data.dataset import EvaluationSet
+from pcgen.metrics.remembering import remembered
 
 # The medoid of a few shapes is a weak rival, so many are compared, on fewer points.
 _CANDIDATES, _COMPARED_POINTS = 128, 512
@@ -24,11 +25,14 @@ def typical_shapes(training: EvaluationSet) -> dict[int, Tensor]:
 
 def medoid(clouds: Tensor) -> Tensor:
     """The one of `(S, N, 3)` clouds that is nearest to the others by Chamfer distance."""
-    thin = clouds[:, :_COMPARED_POINTS]
-    totals = thin.new_zeros(len(thin))
-    for first in range(len(thin) - 1):
-        later = thin[first + 1 :]
-        distances = ops.chamfer_distance(thin[first].expand_as(later), later)
+    return clouds[remembered("medoid", _distances_to_the_rest, clouds[:, :_COMPARED_POINTS]).argmin()]
+
+
+def _distances_to_the_rest(clouds: Tensor) -> Tensor:
+    totals = clouds.new_zeros(len(clouds))
+    for first in range(len(clouds) - 1):
+        later = clouds[first + 1 :]
+        distances = ops.chamfer_distance(clouds[first].expand_as(later), later)
         totals[first] += distances.sum()
         totals[first + 1 :] += distances
-    return clouds[totals.argmin()]
+    return totals

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pcgen.errors import unknown
 from pcgen.metrics.cloud_metrics import CloudMetrics
 from pcgen.metrics.pairs import DEFAULT_THRESHOLD
+from pcgen.metrics.remembering import RememberedMetrics
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,10 @@ class Protocol:
         chosen = dict.fromkeys([*(name.strip() for name in names), "chamfer_l2"])
         return replace(self, scales={name: self.scales.get(name, 1) for name in chosen})
 
-    def create_metrics(self, categories: Sequence[str]) -> CloudMetrics:
-        return CloudMetrics(
-            list(self.scales), categories, self.threshold, radius=1 if self.unit_ball else 0.5
-        )
+    def create_metrics(self, categories: Sequence[str], remember: bool = False) -> CloudMetrics:
+        """`remember` is for clouds that later tests will score too."""
+        kind = RememberedMetrics if remember else CloudMetrics
+        return kind(list(self.scales), categories, self.threshold, radius=1 if self.unit_ball else 0.5)
 
     def describe(self) -> dict[str, Any]:
         """What every stored score carries."""

@@ -5,9 +5,10 @@ from torch import Tensor
 
 from .checks import check_clouds
 from .neighbours import find_both_ways, find_nearest
+from .uncompiled import uncompiled
 
 
-@torch.compiler.disable
+@uncompiled
 def chamfer_distance(
     a: Tensor,
     b: Tensor,

@@ -8,6 +8,7 @@ from .cpu.auction import match
 from .grouping import group_points
 from .threads import run_in_threads
 from .transport import check_equal_sizes, finite_pairs
+from .uncompiled import uncompiled
 
 MAX_POINTS = 65_536
 
@@ -46,7 +47,7 @@ def _check(a: Tensor, b: Tensor) -> None:
         )
 
 
-@torch.compiler.disable
+@uncompiled
 def _partners(a: Tensor, b: Tensor) -> Tensor:
     first, second = (cloud.detach().cpu().double().numpy() for cloud in (a, b))
     partners = np.empty(a.shape[:2], np.int64)

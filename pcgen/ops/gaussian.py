@@ -10,6 +10,7 @@ from torch import Tensor
 from . import keops
 from .cpu.gaussian import LOWEST, TILE, sum_gaussians
 from .threads import run_in_threads
+from .uncompiled import uncompiled
 
 PAIRS_PER_CHUNK = 2**22
 MAX_COORDINATE = 1e12  # Beyond it, a real exponent could fall below LOWEST.
@@ -23,7 +24,7 @@ class GaussianSums(NamedTuple):
     pull: Tensor  # (B, N, 3): the mean gradient of distance ** power / power with respect to the query
 
 
-@torch.compiler.disable
+@uncompiled
 def gaussian_sums(
     queries: Tensor,
     sources: Tensor,

@@ -59,7 +59,7 @@ def wheels() -> dict[str, Path]:
 
 
 def lazy(tensor: Tensor) -> Any:
-    """`tensor` as a KeOps `LazyTensor`. Reduce it only under `torch.compiler.disable`."""
+    """`tensor` as a KeOps `LazyTensor`. Reduce it only in an `uncompiled` function."""
     return _pykeops().torch.LazyTensor(tensor.contiguous())
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from .checks import check_clouds, check_count, working_precision
 from .distances import distances_to
 from .search import backend_for
+from .uncompiled import uncompiled
 
 
 class Neighbours(NamedTuple):
@@ -18,7 +19,7 @@ class Neighbours(NamedTuple):
     indices: Tensor
 
 
-@torch.compiler.disable
+@uncompiled
 def knn(query: Tensor, points: Tensor, k: int) -> Neighbours:
     """The `k` nearest of `points` `(B, M, D)` to each of `query` `(B, N, D)`: `(B, N, k)`, nearest first."""
     check_clouds(query, points, dimension=None)
@@ -26,7 +27,7 @@ def knn(query: Tensor, points: Tensor, k: int) -> Neighbours:
     return find_nearest(query, points, k, squared=False)
 
 
-@torch.compiler.disable
+@uncompiled
 def nearest_neighbours(a: Tensor, b: Tensor) -> tuple[Neighbours, Neighbours]:
     """Each point's nearest in the other cloud: `(B, N)` from `a` `(B, N, 3)` to `b`, and `(B, M)` back."""
     check_clouds(a, b)
@@ -34,7 +35,7 @@ def nearest_neighbours(a: Tensor, b: Tensor) -> tuple[Neighbours, Neighbours]:
     return there, back
 
 
-@torch.compiler.disable
+@uncompiled
 def ball_query(query: Tensor, points: Tensor, radius: float, k: int) -> Tensor:
     """Indices `(B, N, k)` of the first `k` of `points` `(B, M, 3)` nearer than `radius` to each query.
 

@@ -9,11 +9,12 @@ from torch import Tensor
 from .checks import check_clouds, check_count, working_precision
 from .cpu.farthest import sample_farthest
 from .threads import run_in_slices
+from .uncompiled import uncompiled
 
 POINTS_PER_THREAD = 4096
 
 
-@torch.compiler.disable
+@uncompiled
 def farthest_point_sample(points: Tensor, n: int) -> Tensor:
     """Indices `(B, n)` into `points` `(B, N, 3)`: first 0, then always the farthest from those before.
 

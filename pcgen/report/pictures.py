@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 TILE, _MARGIN, _SUPERSAMPLE = 176, 20, 2
 _GREY, _COLOURS = (120, 120, 120), {"output": (235, 120, 40), "truth": (50, 120, 215)}
 _FONT = "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"  # Pillow's own has no accents.
+_DOT = np.array([(x, y) for x in range(-2, 3) for y in range(-2, 3) if abs(x * y) < 4]).T  # Pixels' offsets
 
 Tile = np.ndarray | Image.Image  # An (N, 3) cloud, or a picture
 
@@ -68,8 +69,10 @@ def _draw(points: np.ndarray, camera: np.ndarray, colour: tuple[int, int, int], 
             for ends in (line, line[:, ::-1]):
                 pen.line(project(ends)[:, :2].ravel().tolist(), "silver", _SUPERSAMPLE)
     dots = project(points)
-    for x, y, nearness in dots[dots[:, 2].argsort()].tolist():
-        light = min(max(0.75 + 0.7 * nearness, 0.25), 1.3)
-        red, green, blue = (min(int(channel * light), 255) for channel in colour)
-        pen.circle((x, y), _SUPERSAMPLE, (red, green, blue))
-    return picture
+    dots = dots[dots[:, 2].argsort()]
+    shades = ((0.75 + 0.7 * dots[:, 2:]).clip(0.25, 1.3) * colour).clip(max=255).astype(np.uint8)
+    x, y = (np.floor(dots[:, axis, None]).astype(int) + _DOT[axis] for axis in (0, 1))  # (N, pixels)
+    inside = (np.minimum(x, y) >= 0) & (np.maximum(x, y) < side)
+    pixels = np.array(picture)
+    pixels[y[inside], x[inside]] = shades.repeat(inside.sum(1), axis=0)  # The last to be assigned stays.
+    return Image.fromarray(pixels)

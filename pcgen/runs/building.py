@@ -23,10 +23,12 @@ def new_task_and_data(config: Config) -> tuple[Task, ShapeData]:
     settings = DataSettings(**config["data"])
     task = create_task(config, _new_model(config))
     data = task.create_data(settings, config["seed_everything"])
-    if "classes" in config["model"]:
-        config["model"]["classes"] = len(data.categories)
+    classes = len(data.categories)
+    if config["model"].get("classes", classes) != classes:  # A resumed run knows them already.
+        config["model"]["classes"] = classes
         task = create_task(config, _new_model(config))
-    task.attach(len(data.categories))
+        task.adopt(data)
+    task.attach(classes)
     return task, data
 
 

@@ -1,6 +1,5 @@
 """Checkpoints: tensors, and plain values under `pcgen` that are enough to rebuild and use the model."""
 
-import logging
 import pickle
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -15,14 +14,12 @@ from pcgen.model import Model, create_model
 from pcgen.nn.pretrained import without_pretrained_weights
 from pcgen.registry import ENCODERS, LOSSES, MODELS, Registry
 from pcgen.runs.allowance import Allowance
+from pcgen.runs.finding import find_checkpoint
 
 if TYPE_CHECKING:  # It imports Lightning, which prediction need not wait for.
     from pcgen.data.module import ShapeData
 
-log = logging.getLogger(__name__)
-
 FORMAT_VERSION = 2
-BEST, LAST = "best.ckpt", "last.ckpt"
 MAX_POINTS, MAX_IMAGE_SIZE = 2**20, 4096
 Contents = dict[str, Any]
 
@@ -59,16 +56,6 @@ class Checkpoint:
     about: dict[str, Any]  # From `describe_run`
     model: Model
     objective: dict[str, torch.Tensor]  # The weights of its loss terms
-
-
-def find_checkpoint(run: str | Path) -> Path:
-    """A checkpoint file, or a run folder's best one."""
-    if not (run := Path(run)).is_dir():
-        return run
-    if not (run / BEST).exists() and (run / LAST).exists():
-        log.warning("%s is unfinished and has not been validated yet, so its %s is used.", run, LAST)
-        return run / LAST
-    return run / BEST
 
 
 def read_checkpoint(path: Path) -> Contents:

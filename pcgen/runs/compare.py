@@ -9,7 +9,7 @@ from pathlib import Path
 from pcgen.errors import PcgenError
 from pcgen.report.comparison import Comparison, compare_columns
 from pcgen.report.results import CARD_VERSION, SCORES, Result, comparable, saved_tests
-from pcgen.runs.checkpoint import find_checkpoint
+from pcgen.runs.finding import find_checkpoint
 
 log = logging.getLogger(__name__)
 

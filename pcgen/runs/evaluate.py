@@ -19,6 +19,7 @@ from pcgen.report.results import CARD_VERSION, SCORES, SHAPES
 from pcgen.report.scores import as_json, scorecard, summary
 from pcgen.runs.examples import draw_examples
 from pcgen.runs.layers import Config
+from pcgen.runs.memory import keep_freed_memory
 from pcgen.runs.tracking import track_test
 from pcgen.runs.trainer import create_trainer
 from pcgen.runs.trial import Trial, open_trial
@@ -41,6 +42,7 @@ def evaluate(
         raise PcgenError(f"{home} is read-only, so a test cannot be saved there. Copy it, and use the copy.")
     task.protocol = task.protocol.with_metrics(metrics)
     trainer = create_trainer(config["trainer"])
+    keep_freed_memory()
 
     # TF32's rounding depends on the kernel that cuDNN picks, and so on the batch size.
     with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from pcgen.errors import PcgenError, reading, some_of
 from pcgen.report.results import NO_BEARING, RECORD, flat, saved_tests
-from pcgen.runs.checkpoint import BEST, LAST
 from pcgen.runs.config import locate_data, resolve
+from pcgen.runs.finding import BEST, LAST
 from pcgen.runs.grid_plan import Cell
 from pcgen.runs.layers import Config, parse_options
 from pcgen.runs.ranks import as_launched
@@ -25,7 +25,7 @@ def run_grid(cells: Sequence[Cell], output: Path) -> list[str]:
     """The names of the runs that failed. Ctrl-C and SIGTERM save the current one and raise `SystemExit`."""
     if math.prod(as_launched({"devices": 1, "num_nodes": 1}).values()) > 1:
         raise PcgenError("Start a grid once, without srun or torchrun, and give it --trainer.devices N.")
-    configs = [_checked(cell) for cell in cells]  # A typing error shows now, and not after days.
+    configs = [checked(cell) for cell in cells]  # A typing error shows now, and not after days.
     failed = []
     for number, (cell, config) in enumerate(zip(cells, configs, strict=True), 1):
         log.info("Run %d of %d: %s", number, len(cells), cell.name)
@@ -37,7 +37,8 @@ def run_grid(cells: Sequence[Cell], output: Path) -> list[str]:
     return failed
 
 
-def _checked(cell: Cell) -> Config:
+def checked(cell: Cell) -> Config:
+    """Its whole config."""
     try:
         config = resolve(parse_options(cell.options))
         locate_data(config)
@@ -46,14 +47,19 @@ def _checked(cell: Cell) -> Config:
     return config
 
 
-def _complete(cell: Cell, config: Config, folder: Path) -> None:
+def train(cell: Cell, config: Config, folder: Path) -> None:
+    """Start the run, or resume it, unless it has finished."""
     if not _is_trained(folder, config):
-        _pcgen("fit", *cell.options, f"--{'resume' if (folder / LAST).exists() else 'run_dir'}={folder}")
+        run_pcgen("fit", *cell.options, f"--{'resume' if (folder / LAST).exists() else 'run_dir'}={folder}")
+
+
+def _complete(cell: Cell, config: Config, folder: Path) -> None:
+    train(cell, config, folder)
     if any(not test.changes for test in saved_tests(folder / BEST)):
         log.info("It is done already.")
     else:
         devices = (f"--trainer.{name}={config['trainer'][name]}" for name in ("accelerator", "devices"))
-        _pcgen("test", str(folder), *devices)
+        run_pcgen("test", str(folder), *devices)
 
 
 def _is_trained(folder: Path, config: Config) -> bool:
@@ -76,7 +82,7 @@ def _is_trained(folder: Path, config: Config) -> bool:
     return finished
 
 
-def _pcgen(command: str, *options: str) -> None:
+def run_pcgen(command: str, *options: str) -> None:
     """In a process of its own, which DDP can start again for each device, and whose crash ends one run."""
     stops = []
 

@@ -1,4 +1,4 @@
-"""The allocator setting that training on a CPU needs."""
+"""The allocator setting that a network on a CPU needs."""
 
 import ctypes
 import platform

@@ -15,8 +15,9 @@ from pcgen.data.module import ShapeData
 from pcgen.errors import PcgenError, first_line, some_of
 from pcgen.nn.pretrained import without_pretrained_weights
 from pcgen.runs.building import new_task_and_data
-from pcgen.runs.checkpoint import describe_run, find_checkpoint, read_checkpoint
+from pcgen.runs.checkpoint import describe_run, read_checkpoint
 from pcgen.runs.config import locate_data, resolve
+from pcgen.runs.finding import find_checkpoint
 from pcgen.runs.folder import RunFolder
 from pcgen.runs.layers import Config
 from pcgen.runs.progress import Progress

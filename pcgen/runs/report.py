@@ -16,6 +16,7 @@ from pcgen.report.contents import Section, Strip, View
 from pcgen.report.results import Column, Result
 from pcgen.runs.compare import compare
 from pcgen.runs.ledger import one_result
+from pcgen.runs.memory import keep_freed_memory
 from pcgen.runs.replay import Replay, Shown, Unavailable
 from pcgen.runs.workings import workings
 
@@ -30,6 +31,7 @@ def report(*runs: str | Path, output: str | Path, protocol: str | None = None) -
     output = Path(output)
     if output.suffix.lower() not in SUFFIXES or output.is_dir():
         raise PcgenError(f"{output}: give --output a file whose name ends in one of {' '.join(SUFFIXES)}.")
+    keep_freed_memory()
     with one_result(output):
         _write(compare(*runs, protocol=protocol), output)
     return output

@@ -10,7 +10,8 @@ from lightning import Callback, LightningModule, Trainer
 from pcgen.errors import PcgenError, reading, some_of
 from pcgen.registry import ENCODERS, LOSSES, MODELS
 from pcgen.report.results import RECORD
-from pcgen.runs.checkpoint import BEST, LAST, Contents, read_checkpoint, require_plugins
+from pcgen.runs.checkpoint import Contents, read_checkpoint, require_plugins
+from pcgen.runs.finding import BEST, LAST
 from pcgen.runs.layers import Config
 from pcgen.runs.progress import Progress
 from pcgen.tasks import Task

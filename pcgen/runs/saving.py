@@ -9,14 +9,15 @@ from lightning import Trainer
 
 from pcgen.files import write_text
 from pcgen.io import write_image
-from pcgen.runs.checkpoint import BEST, LAST, read_checkpoint
+from pcgen.runs.checkpoint import read_checkpoint
 from pcgen.runs.config import as_yaml
 from pcgen.runs.examples import draw_examples
+from pcgen.runs.finding import BEST, LAST
 from pcgen.runs.opening import Run
 from pcgen.runs.provenance import describe_start
 
 INTERVAL = 180.0  # Seconds between two checkpoints within an epoch
-WORK_PER_SAVE = 20.0  # However short the epochs, training goes on for this many times what a save took.
+WORK_PER_SAVE = 100.0  # However short the epochs, training goes on for this many times what a save took.
 
 
 class Saver:

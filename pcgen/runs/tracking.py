@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from pcgen.report.results import changed_in_test
-from pcgen.runs.checkpoint import BEST, Checkpoint
+from pcgen.runs.checkpoint import Checkpoint
 from pcgen.runs.examples import make_examples
+from pcgen.runs.finding import BEST
 from pcgen.runs.layers import Config
 from pcgen.runs.listening import Listener
 from pcgen.runs.opening import Run

@@ -13,13 +13,13 @@ from pcgen.data.settings import DataSettings
 from pcgen.data.typical import typical_shapes
 from pcgen.errors import PcgenError
 from pcgen.losses import LossSpec
-from pcgen.metrics import get_protocol
+from pcgen.metrics import Protocol, get_protocol
 from pcgen.model import Inputs, Model
 from pcgen.nn.penalties import collecting_penalties
 from pcgen.tasks.generation import score_generation
 from pcgen.tasks.learning import Learner
 from pcgen.tasks.optimisation import Optimizer, Schedule
-from pcgen.tasks.retrieval import find_retrieval
+from pcgen.tasks.retrieval import Retrieval, find_retrieval
 
 Batch = dict[str, Tensor]
 Rival = Callable[[Batch], Tensor]
@@ -83,6 +83,9 @@ class Task(Learner):
     def create_data(self, settings: DataSettings, seed: int = 0) -> ShapeData:
         return ShapeData(settings, self.protocol.points, self.source == "image", seed)
 
+    def adopt(self, data: ShapeData) -> None:
+        """Work on data that another task of the same config has made."""
+
     def source_input(self, batch: Batch) -> Tensor:
         raise NotImplementedError
 
@@ -107,7 +110,7 @@ class Task(Learner):
         if data.has_second_sample:
             rivals["floor"] = lambda batch: batch["second_sample"]
         if self.retrieval and data.rows("train"):
-            rivals["retrieval"] = find_retrieval(self.model, self.inputs, self.source, data.known_shapes())
+            rivals["retrieval"] = find_retrieval(self, data.known_shapes())
         return {who: rival for who, rival in rivals.items() if rival}
 
     def find_typical(self) -> Rival | None:
@@ -137,6 +140,10 @@ class Task(Learner):
     def save_results(self, folder: Path) -> None:
         """Write what the last test made, besides its scores."""
 
+    @property
+    def has_shortcuts(self) -> bool:
+        return False
+
     def shortcuts(self, batch: Batch, inputs: Inputs) -> AbstractContextManager[None]:
         """Where a task spares the model work that earlier epochs have done."""
         return nullcontext()
@@ -156,8 +163,12 @@ class Task(Learner):
             self._setup_fit()
         protocol = self.protocol if stage == "test" else self.protocol.with_metrics(["chamfer_l2"])
         self.rivals = self.find_rivals() if stage == "test" else {}
-        scored = ["model", *self.rivals]
-        self.metrics = nn.ModuleDict({who: protocol.create_metrics(self.data.categories) for who in scored})
+        self.metrics = nn.ModuleDict()
+        self._add_metrics(["model", *self.rivals], protocol, self.data.categories)
+
+    def _add_metrics(self, scored: list[str], protocol: Protocol, categories: list[str]) -> None:
+        for who in scored:
+            self.metrics[who] = protocol.create_metrics(categories, remember=who in ("typical", "floor"))
 
     def shapes_per_step(self) -> int:
         return self.data.settings.batch_size
@@ -198,9 +209,11 @@ class Task(Learner):
             self._score("model", self.placed(self.model(inputs).points, batch), batch)
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
-        self._score("model", self.generate(batch), batch)
-        for who, rival in self.rivals.items():
-            self._score(who, rival(batch), batch)
+        retrieval = self.rivals.get("retrieval")
+        with retrieval.overhearing() if isinstance(retrieval, Retrieval) else nullcontext():
+            self._score("model", self.generate(batch), batch)
+            for who, rival in self.rivals.items():
+                self._score(who, rival(batch), batch)
 
     def on_validation_epoch_end(self) -> None:
         self._collect_scores()

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from torch import Tensor, nn
 
 from pcgen.data.cutting import Cutter, Difficulty
+from pcgen.data.module import ShapeData
 from pcgen.data.partials import PartialData
 from pcgen.data.scan_frame import ScanFrame
 from pcgen.data.settings import DataSettings
@@ -81,6 +82,10 @@ class Completion(Task):
             data.points = self.about.get("points", data.points)
         data.frame = self._trained_frame() if self.about else self._new_frame()
         return data
+
+    def adopt(self, data: ShapeData) -> None:
+        assert isinstance(data, PartialData)
+        self.pairs = data
 
     def _new_frame(self) -> ScanFrame:
         is_benchmark = self.pairs.store.layout in _BENCHMARKS.get(self.protocol.name, ())

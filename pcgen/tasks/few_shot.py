@@ -205,8 +205,8 @@ class FewShot(SingleView):
         for place, (group, data) in enumerate(self.data.groups().items()):
             shots = self.plan.test_shots[group]
             protocol = self.protocol.with_metrics(["chamfer_l2"]) if place else self.protocol
-            for who in [*(f"{group} {count}" for count in shots), *(() if place else self.rivals)]:
-                self.metrics[who] = protocol.create_metrics(data.categories)
+            scored = [*(f"{group} {count}" for count in shots), *(() if place else self.rivals)]
+            self._add_metrics(scored, protocol, data.categories)
 
     def _answer(self, inputs: Inputs, group: str, shots: int | None = None) -> Tensor:
         """From the first `shots` of the examples."""

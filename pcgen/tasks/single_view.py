@@ -1,7 +1,8 @@
 """One picture in, the whole shape out."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
@@ -25,27 +26,46 @@ class SingleView(Task):
         return self.model_input(batch["image"])
 
     def model_input(self, images: Tensor) -> Tensor:
-        return as_model_input(images, self.about.get("image", {}).get("grey", False)).to(self.dtype)
+        return as_model_input(images, self.is_grey).to(self.dtype)
+
+    @property
+    def is_grey(self) -> bool:
+        return self.about.get("image", {}).get("grey", False)
 
     def on_fit_start(self) -> None:
-        if self.phase.on_clouds:
-            return
+        if not self.phase.on_clouds:
+            self.caches = self._trunk_caches()
+
+    def on_test_start(self) -> None:
+        """Retrieval takes what training has left, but starts no cache that would push another out."""
+        if "retrieval" in self.rivals:
+            as_in_fit = self._trunk_caches(left_out=self.data.store.identities_in("test"))
+            left = tuple(cache for cache in as_in_fit if cache.path.exists())
+            self.caches = left if left and set(self.data.rows("train")) <= set(self.slots) else ()
+
+    def _trunk_caches(self, left_out: Collection[str] = ()) -> tuple["TrunkCache", ...]:
         # These import timm, which other tasks need not wait for.
         from pcgen.data.trunk_cache import TrunkCache
         from pcgen.nn.image_encoder import ImageEncoder
 
-        store, settings = self.data.store, self.data.settings
+        data, store, settings = self.data, self.data.store, self.data.settings
         encoders = [
             part for part in self.modules() if isinstance(part, ImageEncoder) and part.frozen != "none"
         ]
-        if encoders and settings.cache_gb and not settings.recolours:
-            arithmetic = (self.trainer.precision, self.device.type)
-            rows = self.data.rows("train") + self.data.rows("val")  # The budget goes to these alone.
-            *firsts, views = accumulate(store.view_counts[rows].tolist(), initial=0)
-            self.slots = dict(zip(rows, firsts, strict=True))
-            key = (store.fingerprint, rows, self.data.training_set().learnt_framing(), arithmetic)
-            budget = settings.cache_gb * 1e9 / len(encoders)
-            self.caches = tuple(TrunkCache(encoder, key, views, budget) for encoder in encoders)
+        if not encoders or not settings.cache_gb or settings.recolours:
+            return ()
+        in_use = data.rows("train") + data.rows("val")  # The budget goes to these alone.
+        rows = [row for row in in_use if store.identities[row] not in left_out]
+        *firsts, views = accumulate(store.view_counts[rows].tolist(), initial=0)
+        self.slots = dict(zip(rows, firsts, strict=True))
+        framing = replace(data.training_set().framing, grey=self.is_grey)
+        key = (store.fingerprint, rows, framing, (self.trainer.precision, self.device.type))
+        budget = settings.cache_gb * 1e9 / len(encoders)
+        return tuple(TrunkCache(encoder, key, views, budget) for encoder in encoders)
+
+    @property
+    def has_shortcuts(self) -> bool:
+        return bool(self.caches)
 
     def shortcuts(self, batch: Batch, inputs: Inputs) -> AbstractContextManager[None]:
         return self.cached(inputs.image, batch["row"], batch["view"])
