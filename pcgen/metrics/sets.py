@@ -1,7 +1,7 @@
 """Scores of a set of generated clouds against a set of references, with no pairing between them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 import torch
@@ -42,7 +42,7 @@ def score_sets(
         if not finite:
             scores[name] = math.nan
         elif kind == "jsd":
-            scores[name] = _jensen_shannon(*(_occupancy(clouds, radius) for clouds in sets))
+            scores[name] = _jensen_shannon(*_occupancies(sets, radius))
         elif kind == "mmd":
             scores[name] = matrix(distance, 0, 1).amin(0).mean().item()
         elif kind == "coverage":
@@ -59,21 +59,23 @@ def distance_matrix(rows: Tensor, columns: Tensor, distance: str) -> Tensor:
     """All pairs' distances. Within one set each pair is measured once, and no cloud is its own neighbour."""
     matrix = torch.full((len(rows), len(columns)), torch.inf, dtype=torch.float64)
     within = rows is columns
-    for row, cloud in enumerate(rows):
-        for start in range(row + 1 if within else 0, len(columns), _PAIRS_AT_ONCE):
-            others = columns[start : start + _PAIRS_AT_ONCE]
-            distances = getattr(ops, _DISTANCES[distance])(cloud.expand(len(others), -1, -1), others)
-            matrix[row, start : start + len(others)] = distances
+    wanted = torch.ones_like(matrix, dtype=torch.bool)
+    for pairs in (wanted.triu(1) if within else wanted).nonzero().split(_PAIRS_AT_ONCE):
+        if len(pairs):  # A set of one cloud has none.
+            row, column = pairs.T
+            matrix[row, column] = getattr(ops, _DISTANCES[distance])(rows[row], columns[column]).to(matrix)
     return torch.minimum(matrix, matrix.T) if within else matrix
 
 
-def _occupancy(clouds: Tensor, radius: float) -> Tensor:
-    """The share of all points that lies nearest to each grid node inside the ball."""
-    axis = torch.linspace(-radius, radius, _GRID_SIDE, device=clouds.device)
+def _occupancies(sets: Sequence[Tensor], radius: float) -> list[Tensor]:
+    """For each set, the share of its points that lies nearest to each grid node inside the ball."""
+    axis = torch.linspace(-radius, radius, _GRID_SIDE, device=sets[0].device)
     nodes = torch.cartesian_prod(axis, axis, axis)
     nodes = nodes[nodes.norm(dim=1) <= radius]
-    nearest = ops.knn(clouds.reshape(1, -1, 3), nodes[None], 1).indices.flatten()
-    return nearest.bincount(minlength=len(nodes)).cpu().double() / len(nearest)
+    points = [clouds.reshape(-1, 3) for clouds in sets]
+    nearest = ops.knn(torch.cat(points)[None], nodes[None], 1).indices.flatten()
+    parts = nearest.split([len(each) for each in points])
+    return [part.bincount(minlength=len(nodes)).cpu().double() / len(part) for part in parts]
 
 
 def _jensen_shannon(p: Tensor, q: Tensor) -> float:

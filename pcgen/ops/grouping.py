@@ -1,5 +1,6 @@
 """Picks points, or their features, by index."""
 
+import torch
 from torch import Tensor
 
 
@@ -10,6 +11,12 @@ def group_points(points: Tensor, indices: Tensor) -> Tensor:
             f"points must be (B, N, C) and indices (B, ...), "
             f"got {tuple(points.shape)} and {tuple(indices.shape)}"
         )
-    channels = points.shape[2]
-    rows = indices.reshape(indices.shape[0], -1, 1).long().expand(-1, -1, channels)
-    return points.gather(1, rows).view(*indices.shape, channels)
+    batch, size, channels = points.shape
+    rows = indices.reshape(batch, -1).long()
+    if torch.compiler.is_compiling() or not points.is_cpu or not rows.numel():
+        return points.gather(1, rows[..., None].expand(-1, -1, channels)).view(*indices.shape, channels)
+    # On a CPU, `gather` copies number by number, and this copies whole rows.
+    if rows.min() < 0 or rows.max() >= size:
+        raise IndexError(f"indices must be 0 to {size - 1} for points {tuple(points.shape)}")
+    rows = rows + size * torch.arange(batch)[:, None]
+    return points.flatten(0, 1).index_select(0, rows.flatten()).view(*indices.shape, channels)
