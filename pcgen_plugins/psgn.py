@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from pcgen import Inputs, Model, Objective, Output, ops
-from pcgen.nn import DenseDecoder, EncoderSpec, create_encoder, thin
+from pcgen.nn import DenseDecoder, EncoderSpec, create_encoder, quick_convolutions, thin
 
 
 class PSGN(Model):
@@ -58,12 +58,14 @@ class PSGN(Model):
         self.skips = nn.ModuleList(_conv(*pair) for pair in zip(earlier, channels, strict=False))
         self.refine = nn.ModuleList(_conv(width, width) for width in channels)
         self.to_points = nn.Sequential(_conv(channels[-1], channels[-1]), nn.ReLU(), _conv(channels[-1], 6))
+        self.to(memory_format=torch.channels_last)
         self.dense_points = points - 2 * self.side**2
         self.dense = DenseDecoder([self.encoder.width, *hidden], self.dense_points, norm=False)
 
     def forward(self, inputs: Inputs) -> Output:
         features = self.encoder.features(self._perturb(inputs) if self.varies else inputs)
-        drawn = self._deconvolve(features.maps)  # (B, 2 * side², 3)
+        with quick_convolutions(features.code, features.code.shape[0]):
+            drawn = self._deconvolve(features.maps)  # (B, 2 * side², 3)
         points = torch.cat([drawn, self.dense(features.code, self.dense_points)], 1)
         return Output(thin(points, inputs.num_points, random=self.training), code=features.code)
 

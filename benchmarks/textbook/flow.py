@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torchdiffeq import odeint_adjoint
 
 from pcgen.nn.flow import ContinuousFlow
 
@@ -16,6 +15,8 @@ class PlainFlow(ContinuousFlow):
         return points
 
     def _solve(self, points: Tensor, code: Tensor, probes: Tensor, backwards: bool) -> list[Tensor]:
+        from torchdiffeq import odeint_adjoint  # Slow to import
+
         def rates(time: Tensor, state: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
             learning, trace = torch.is_grad_enabled(), torch.zeros_like(state[1])
             with torch.set_grad_enabled(learning or len(probes) > 0):

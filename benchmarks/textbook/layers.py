@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pcgen.nn.image_encoder import ImageEncoder
-from pcgen.nn.seeds import SeedPropagation, resize
+from pcgen.nn.seeds import CodeToMap, SeedPropagation, resize
 from pcgen_plugins.pointcapsnet import PointCapsNet
 
 
@@ -24,6 +24,10 @@ class PlainImageEncoder(ImageEncoder):
 
     def _run_head(self, trunk_output: Tensor) -> Tensor:
         return self._with_channels_last(self.head(trunk_output))
+
+
+class PlainCodeToMap(CodeToMap):
+    forward = nn.ConvTranspose2d.forward
 
 
 class PlainSeedPropagation(SeedPropagation):
@@ -50,4 +54,4 @@ class PlainPointCapsNet(PointCapsNet):
         return latent(logits, votes)
 
 
-FORMS = PlainImageEncoder, PlainSeedPropagation, PlainPointCapsNet
+FORMS = PlainImageEncoder, PlainCodeToMap, PlainSeedPropagation, PlainPointCapsNet

@@ -2,11 +2,13 @@
 
 import math
 import sys
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor
 
 from pcgen import ops
+from pcgen.nn.convolutions import quick_convolutions
 from pcgen.nn.edge_conv import neighbour_max
 from pcgen.nn.joined import on_joined
 
@@ -59,6 +61,7 @@ class TextbookOperations:
             ops.farthest_point_sample: loop_sample if comparable else farthest_point_sample,
             neighbour_max: plain_neighbour_max,
             on_joined: plain_on_joined,
+            quick_convolutions: lambda maps, batch: nullcontext(),
         }
         modules = [module for name, module in sys.modules.items() if name.startswith("pcgen")]
         self.swaps = [

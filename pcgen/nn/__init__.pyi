@@ -1,6 +1,7 @@
 from .attentional_folding import AttentionalFolding as AttentionalFolding
 from .convolutions import quick_convolutions as quick_convolutions
 from .dense import DenseDecoder as DenseDecoder
+from .dense import RowNorm as RowNorm
 from .dense import classifier_head as classifier_head
 from .dense import mlp as mlp
 from .dense import normed_mlp as normed_mlp

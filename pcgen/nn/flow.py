@@ -6,11 +6,14 @@ In the shapes below, B counts shapes, N their points, D a point's dimensions and
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from pcgen.errors import PcgenError
+
+_times_slope = torch.ops.aten.tanh_backward  # x (1 - y²), in one pass
 
 
 class _Standardise(nn.Module):
@@ -42,6 +45,28 @@ class _Standardise(nn.Module):
         return (mapped - self.bias) / self._log_scale().exp() + self.mean
 
 
+class _Tanh(torch.autograd.Function):
+    """tanh of `(B, N, C)` values, and their `(K, B, N, C)` tangents through it.
+
+    Autograd's own second derivative of tanh makes twice as many passes over them.
+    """
+
+    @staticmethod
+    def forward(context: Any, values: Tensor, tangents: Tensor) -> tuple[Tensor, Tensor]:
+        tangents = _times_slope(tangents, values.tanh_())
+        context.mark_dirty(values)
+        context.save_for_backward(values, tangents)
+        return values, tangents
+
+    @staticmethod
+    def backward(context: Any, to_values: Tensor, to_tangents: Tensor) -> tuple[Tensor, Tensor]:
+        values, tangents = context.saved_tensors
+        gradient = _times_slope(to_values, values)
+        for each in to_tangents * tangents:
+            gradient.addcmul_(each, values, value=-2)
+        return gradient, _times_slope(to_tangents, values)
+
+
 class _Velocity(nn.Module):
     """Linear layers with tanh between, each gated and shifted by the time and the shape's code."""
 
@@ -65,8 +90,7 @@ class _Velocity(nn.Module):
             points = torch.baddbmm(layer.bias * gate + shift_of(context), points, weight)
             tangents = tangents @ weight
             if layer is not self.layers[-1]:
-                points = points.tanh()
-                tangents = torch.ops.aten.tanh_backward(tangents, points)  # Times 1 - tanh², in one pass
+                points, tangents = _Tanh.apply(points, tangents)
         return points, (probes * tangents).sum((0, 3))
 
 

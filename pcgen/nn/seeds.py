@@ -25,12 +25,21 @@ def cut_into_patches(maps: Tensor, patches: int, num_points: int) -> Tensor:
     return cells[:, :, torch.arange(count, device=maps.device) * (rows * columns) // count]
 
 
+class CodeToMap(nn.ConvTranspose2d):
+    """On a single cell, a transposed convolution is one matrix product, which is several times as fast."""
+
+    def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
+        assert self.bias is not None
+        cells = (input.flatten(1) @ self.weight.flatten(1)).unflatten(1, self.weight.shape[1:])
+        return cells + self.bias[:, None, None]
+
+
 class SeedGeneration(nn.Module):
     """Transposed convolutions from a code to maps of 6 x 6 seeds, then 12 x 12, and so on."""
 
     def __init__(self, code_width: int, widths: Sequence[int], linear_end: bool) -> None:
         super().__init__()
-        convolutions = [nn.ConvTranspose2d(code_width, widths[0], 6)]
+        convolutions: list[nn.ConvTranspose2d] = [CodeToMap(code_width, widths[0], 6)]
         convolutions += [nn.ConvTranspose2d(*pair, 4, stride=2, padding=1) for pair in pairwise(widths)]
         self.layers = nn.ModuleList(
             each
@@ -44,6 +53,11 @@ class SeedGeneration(nn.Module):
         for layer in self.layers:
             maps.append(layer(maps[-1]).contiguous(memory_format=torch.channels_last))
         return maps[1:]
+
+
+def _on_cells(maps: Tensor, weight: Tensor) -> Tensor:
+    """A 1 x 1 convolution, with channels last."""
+    return functional.linear(maps.movedim(1, 3), weight).movedim(3, 1)
 
 
 class SeedPropagation(nn.Module):
@@ -60,8 +74,9 @@ class SeedPropagation(nn.Module):
 
     def forward(self, code: Tensor, seeds: Tensor, coarser: Tensor | None) -> Tensor:
         of_code, of_seeds, of_coarser = self.linear.weight.split(self.widths, 1)
-        features = functional.linear(code, of_code, self.linear.bias)[:, :, None, None]
-        features = functional.conv2d(seeds, of_seeds[:, :, None, None]) + features
+        features = (
+            _on_cells(seeds, of_seeds) + functional.linear(code, of_code, self.linear.bias)[..., None, None]
+        )
         if coarser is not None:
-            features += resize(functional.conv2d(coarser, of_coarser[:, :, None, None]), seeds.shape[2:])
+            features += resize(_on_cells(coarser, of_coarser), seeds.shape[2:])
         return self.norm(features).relu_()

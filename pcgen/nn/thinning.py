@@ -16,8 +16,10 @@ def thin(points: Tensor, count: int, random: bool) -> Tensor:
     if count == size:
         return points
     # A stride would keep the same child of every parent, or the same column of every grid.
-    order = torch.randperm(size) if random else torch.from_numpy(np.random.default_rng(0).permutation(size))
-    return points[:, order[:count].to(points.device)]
+    if random:
+        return points[:, torch.randperm(size, device=points.device)[:count]]
+    order = torch.from_numpy(np.random.default_rng(0).permutation(size)[:count])
+    return points[:, order.to(points.device, non_blocking=points.is_cuda)]
 
 
 def farthest(points: Tensor, count: int) -> Tensor:

@@ -30,3 +30,11 @@ def test_one_patch_is_smaller_than_foldingnet_as_the_paper_says():
         for name, arguments in {"attnfold": {"patches": 1}, "foldingnet": {}}.items()
     )
     assert ours < theirs
+
+
+def test_attention_in_parts_equals_attention_at_once(monkeypatch):
+    model = pcgen.create_model("attnfold", **SMALL).eval()
+    inputs = pcgen.Inputs(points=torch.rand(2, 20, 3), num_points=400)
+    whole = model(inputs).points
+    monkeypatch.setattr("pcgen.nn.attentional_folding._SCORES_AT_ONCE", 1)
+    torch.testing.assert_close(model(inputs).points, whole)
