@@ -39,7 +39,7 @@ gpu: install
 
 # docs/results.md explains the variables.
 results: install
-	$(BIN)/python -m leaderboard --rows $(ROWS) --seeds $(SEEDS) $(if $(MINUTES),--minutes $(MINUTES)) \
+	set -f; $(BIN)/python -m leaderboard --rows $(ROWS) --seeds $(SEEDS) $(if $(MINUTES),--minutes $(MINUTES)) \
 	$(if $(MODELNET10),--modelnet10 "$(MODELNET10)") $(if $(MODELNET40),--modelnet40 "$(MODELNET40)") \
 	$(if $(filter-out 0,$(RERUN)),--rerun)
 

@@ -34,7 +34,7 @@ def commands(monkeypatch):
         if main([command, *options, *["--metrics", "chamfer_l2"] * (command == "test")]):
             raise PcgenError("It failed.")
 
-    monkeypatch.setattr(grid, "_pcgen", run)
+    monkeypatch.setattr(grid, "run_pcgen", run)
     return called
 
 

@@ -1,0 +1,150 @@
+"""Writes the page from the CSV files alone. It shows what was measured, and names what was not."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.page import markdown_table
+from pcgen.files import write_text
+from pcgen.report.headings import metric_heading
+
+from .plan import Table
+from .records import RIVALS, Record, read_records, settings_of
+from .verdicts import judge, mean_text
+
+Seeds = Mapping[str, Sequence[Record]]  # By row
+
+
+def write_page(page: Path, tables: Mapping[str, Table], folder: Path) -> None:
+    blocks, empty = [Path(__file__).with_name("introduction.md").read_text("utf-8").strip()], []
+    for table in tables.values():
+        if records := [record for record in read_records(folder, table) if record["row"] in table.rows]:
+            blocks += _section(table, records)
+        else:
+            empty.append(table.name)
+    if empty:
+        blocks += ["## Not measured", f"No row of {_names(empty)}."]
+    write_text(page, "\n\n".join(blocks) + "\n")
+
+
+def _section(table: Table, records: Sequence[Record]) -> Iterator[str]:
+    yield f"## {table.title}"
+    yield f"`{table.name}`. {table.about}"
+    groups = defaultdict(list)  # Only what shares a budget and test shapes is ranked together.
+    for record in records:
+        groups[float(record["minutes"]), record["test_set"]].append(record)
+    for (minutes, _), group in sorted(groups.items()):
+        yield _conditions(minutes, group)
+        yield from _results(table, group)
+    measured = {record["row"] for record in records}
+    for each in table.published:
+        figures = [
+            f"{table.rows[row].title}: {score}" for row, score in each["figures"].items() if row in measured
+        ]
+        if figures:
+            yield f"*Published* ({each['source']}). {'; '.join(figures)}. Those are with {each['differs']}."
+
+
+def _conditions(minutes: float, records: Sequence[Record]) -> str:
+    first, machines = records[0], sorted({record["hardware"] for record in records})
+    return (
+        f"**Budget: {minutes:g} min.** Protocol `{first['protocol']}`, {int(first['test_cases']):,} test "
+        f"cases. {'; '.join(machines)}."
+        + " **The machines differ, so equal time was not equal work.**"
+        * (len(machines) > 1)
+    )
+
+
+def _results(table: Table, records: Sequence[Record]) -> Iterator[str]:
+    rows = {
+        name: seeds for name in table.rows if (seeds := [each for each in records if each["row"] == name])
+    }
+    ranked = dict(sorted(rows.items(), key=lambda row: _chamfer(row[1])))
+    # Retrieval depends on the encoder. The plan's order picks whose is shown, so that no test score does.
+    rivals = {
+        who: seeds for who in RIVALS for seeds in reversed(rows.values()) if seeds[0].get(f"{who}.chamfer_l2")
+    }
+    lines = [_model_line(table, name, seeds) for name, seeds in ranked.items()]
+    yield markdown_table([*lines, *(_rival_line(table, who, seeds) for who, seeds in rivals.items())])
+    if shots := [line for name, seeds in ranked.items() if len(line := _by_shots(table, name, seeds)) > 2]:
+        yield markdown_table(shots)
+    if verdicts := list(judge(table, records)):
+        yield markdown_table(
+            [{key.title(): text for key, text in each._asdict().items()} for each in verdicts]
+        )
+    if notes := list(_notes(table, ranked, rivals, {each.statement for each in verdicts})):
+        yield " ".join(notes)
+
+
+def _notes(table: Table, rows: Seeds, rivals: Seeds, judged: set[str]) -> Iterator[str]:
+    if "floor" not in rivals:
+        yield "There is no floor, as the data has too few points for a second sample."
+    typical = _chamfer(rivals["typical"], "typical.") if "typical" in rivals else math.inf
+    if behind := [table.rows[name] for name, seeds in rows.items() if _chamfer(seeds) >= typical]:
+        titles = (f"{row.title} ({row.note})" if row.note else row.title for row in behind)
+        yield f"No better than the typical shape: {'; '.join(titles)}."
+    if mixed := [
+        name
+        for name, seeds in rows.items()
+        if any(settings_of(each) != settings_of(seeds[0]) for each in seeds)
+    ]:
+        yield f"**Settings changed between the seeds of {_names(mixed)}.**"
+    if missing := [name for name in table.rows if name not in rows]:
+        yield f"Not measured: {_names(missing)}."
+    if unjudged := [claim for claim in table.claims if claim.text not in judged]:
+        yield f"Claims that lack their three seeds: {len(unjudged)} of {len(table.claims)}."
+
+
+def _names(names: Sequence[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _chamfer(seeds: Sequence[Record], prefix: str = "") -> float:
+    """NaN counts as the worst."""
+    return float(np.nan_to_num(np.mean(_column(seeds, f"{prefix}chamfer_l2")), nan=math.inf, posinf=math.inf))
+
+
+def _column(records: Sequence[Record], name: str) -> list[float]:
+    return [float(record[name]) for record in records if record.get(name)]
+
+
+def _scores(table: Table, seeds: Sequence[Record], prefix: str = "") -> dict[str, str]:
+    return {
+        f"`{metric_heading(metric, scale)}`": mean_text(_column(seeds, prefix + metric), scale)
+        for metric, scale in table.metrics.items()
+    }
+
+
+def _model_line(table: Table, name: str, seeds: Sequence[Record]) -> dict[str, str]:
+    marks = f" ({seeds[0]['marks']})" if seeds[0]["marks"] else ""
+    return {
+        "Model": f"{table.rows[name].title}{marks}",
+        **_scores(table, seeds),
+        "Seeds": str(len(seeds)),
+        "Minutes": f"{np.mean(_column(seeds, 'seconds')) / 60:.1f}",
+        "Steps": f"{np.mean(_column(seeds, 'steps')):,.0f}",
+        "Row": f"`{name}`",
+    }
+
+
+def _rival_line(table: Table, who: str, seeds: Sequence[Record]) -> dict[str, str]:
+    if who == "retrieval":
+        title = f"Retrieval, by the encoder of {table.rows[seeds[0]['row']].title}"
+    else:  # These do not depend on the run.
+        title, seeds = {"typical": "Typical shape", "floor": "Floor"}[who], seeds[:1]
+    return {"Model": f"*{title}*", **_scores(table, seeds, f"{who}.")}
+
+
+def _by_shots(table: Table, name: str, seeds: Sequence[Record]) -> dict[str, str]:
+    scale = table.metrics["chamfer_l2"]
+    columns = sorted(
+        (key for key in seeds[0] if key.startswith("K = ") and seeds[0][key]), key=lambda key: int(key[4:])
+    )
+    heading = f"`{metric_heading('chamfer_l2', scale)}` by examples"
+    return {
+        heading: table.rows[name].title,
+        **{key: mean_text(_column(seeds, key), scale) for key in columns},
+    }

@@ -1,0 +1,222 @@
+# The leaderboard's tables. plan.py explains each key.
+# A row is its table's config with `options` on top, so it keeps that config's encoder unless it names another.
+
+shared:  # Rows that serve in several tables. Networks without batch norm get lower learning rates.
+  - &lshap
+    title: L-SHAP
+    options: {model: {name: lshap, primitives: 4, hidden: [128, 128, 64]}}
+  - &attnfold
+    title: AttnFold
+    options: {model: {name: attnfold, patches: 32, width: 64, hidden: [128, 64]}, optimizer.lr: 5e-3}
+  - &tdpnet
+    title: TDPNet
+    options:
+      model: {name: tdpnet, point_encoder: {name: pointnet, width: 256}, pretrain_share: 0.15, pretrain_lr: 5e-3}
+  - &foldingnet
+    title: FoldingNet
+    options: {model: {name: foldingnet, hidden: [128, 128]}, optimizer.lr: 2e-3}
+  - &pointfcae
+    title: PointFCAE
+    options: {model: {name: pointfcae, hidden: [256, 512]}, optimizer.lr: 3e-3}
+  - &psgn
+    title: PSGN
+    options: {model: {name: psgn, channels: [64, 32], hidden: [512, 512], draws: 1}, optimizer.lr: 1e-3}
+  - &lmnet
+    title: LMNet
+    options:
+      model:
+        name: lmnet
+        point_encoder: {name: pointnet, width: 256, relu: true}
+        hidden: [256, 256]
+        pretrain_share: 0.35
+        pretrain_lr: 2e-3
+      optimizer.lr: 2e-3
+  - &pointflow
+    title: PointFlow
+    note: each step solves an ODE, so it takes few steps in the time
+    options:
+      model: {name: pointflow, head: [128], hidden: [64, 64], tolerance: 1e-3}
+      task.train_points: 256
+      optimizer.lr: 3e-3
+  - &psgnet
+    title: PSG-Net
+    options:
+      model: {name: psgnet, code: 256, generator: [128, 64, 32], seed_width: 16, patches: 1}
+      optimizer.lr: 3e-3
+  - &ablated_psgnet {name: psgnet, decoder: foldingnet, propagation: 0, patches: 1, hidden: [128, 128]}
+  - &fine_tuned {task.finetune: true, task.shots: 32}
+
+tables:
+  single_view:
+    title: Single-view reconstruction
+    about: One picture of a ModelNet10 mesh in. The papers' models read it with ResNet-18 at 128 pixels.
+    data: modelnet10
+    config: lshap_modelnet
+    metrics: &reconstruction {chamfer_l2: 1000, emd: 100, fscore: 100}
+    rows:
+      ours: &ours {title: Ours, config: best_modelnet}
+      lshap: {title: L-SHAP}
+      atlasnet: {title: AtlasNet, config: atlasnet_modelnet}
+      tdpnet: *tdpnet
+      attnfold: *attnfold
+      foldingnet: *foldingnet
+      psgn: *psgn
+      lmnet: *lmnet
+      pointfcae: *pointfcae
+      psgnet: *psgnet
+      pointflow: *pointflow
+    claims:
+      - {text: Learnt primitives beat AtlasNet's squares (ch. 4), lower: lshap, higher: atlasnet}
+      - {text: Prototypes beat AtlasNet's squares (ch. 3), lower: tdpnet, higher: atlasnet}
+    published:
+      - source: Lin's dissertation, Table 4.3, Chamfer x1000
+        figures: {lshap: 7.97, tdpnet: 8.94, foldingnet: 9.22, atlasnet: 12.38, psgn: 27.14}
+        differs: ten other ModelNet classes, other pictures, VGG-16, full widths and 200 epochs
+
+  head_to_head:
+    title: Our model against the papers'
+    about: The same task with a longer budget, which keeps each whole `fit` command within the hour.
+    data: modelnet10
+    config: lshap_modelnet
+    minutes: 55
+    metrics: *reconstruction
+    rows:
+      ours: *ours
+      lshap: {title: L-SHAP}
+      ours_short: {title: "Ours, in 19% of the time", config: best_modelnet, share: 0.19}
+      lshap_same_encoder: {title: L-SHAP on our encoder, encoder_of: best_modelnet}
+      tdpnet: *tdpnet
+      attnfold: *attnfold
+    goals:
+      - {text: Our Chamfer x1000 is at most 5.5, row: ours, metric: chamfer_l2, at_most: 5.5}
+
+  completion:
+    title: Completion
+    about: >-
+      A ModelNet10 shape with half cropped away in, as 256 points. Models read it with a PointNet, unless they
+      have an encoder of their own.
+    data: modelnet10
+    config: atlasnet_completion_modelnet
+    metrics: {chamfer_l2: 1000, chamfer_l1: 1000, fscore: 100}
+    rows:
+      atlasnet: {title: AtlasNet}
+      lshap: *lshap
+      foldingnet: *foldingnet
+      pointfcae: *pointfcae
+      psgnet: *psgnet
+      pcn:
+        title: PCN
+        options:
+          model:
+            {name: pcn, coarse_points: 512, grid: 2, coarse_hidden: [512, 512], fine_hidden: [64, 64], ramp: [200, 400, 1000]}
+          optimizer.lr: 2e-3
+      topnet:
+        title: TopNet
+        options: {model: {name: topnet, branching: [8, 4, 8, 8], hidden: [128, 64]}, optimizer.lr: 5e-3}
+      snowflakenet:
+        title: SnowflakeNet
+        options: {model: {name: snowflakenet, seeds: 64, factors: [2, 8], width: 48}, optimizer.lr: 2e-3}
+      adapointr:
+        title: AdaPoinTr
+        options:
+          model: {name: adapointr, queries: 64, width: 96, heads: 3, encoder_depth: 2, decoder_depth: 2, code_width: 256}
+          optimizer.lr: 1e-3
+    published:
+      - source: PSG-Net's Table 3, Chamfer x10000
+        figures: {psgnet: 13.29, topnet: 14.25, pointfcae: 16.88, atlasnet: 17.77, pcn: 18.22, foldingnet: 19.07}
+        differs: Completion3D's depth scans, in that benchmark's frame and units, and full-size models
+
+  self_reconstruction:
+    title: Self-reconstruction and SVM accuracy
+    about: >-
+      A ModelNet40 cloud in, read by a PointNet unless a row says otherwise. A linear SVM then classifies the
+      codes, with its C chosen on validation.
+    data: modelnet40
+    config: attnfold_self_modelnet
+    metrics: {<<: *reconstruction, svm_accuracy: 100}
+    rows:
+      attnfold: {title: AttnFold}
+      no_attention: {title: AttnFold without attention, options: {model.attention: false, task.svm: false}}
+      consistency:
+        title: AttnFold with the consistency loss
+        options:
+          task: {svm: false, loss: {consistency: {network: {name: dgcnn, width: 128, hidden: [32, 32], neighbours: 10}}}}
+      psgnet: {title: PSG-Net on a small DGCNN, config: psgnet_modelnet}
+      psgnet_pointnet2: {title: PSG-Net on PointNet++, config: psgnet_modelnet, options: {model.encoder: pointnet2}}
+      psgnet_pointglr:
+        title: PSG-Net with PointGLR
+        config: psgnet_modelnet
+        options: {model.encoder: pointglr, task.loss: {chamfer: 0, chamfer_l1: 2, pointglr: 1}}
+      generated_seeds:
+        title: Folding generated seeds (C32)
+        options: {model: {<<: *ablated_psgnet, generator: [64, 64, 32]}, task.svm: false}
+      fixed_seeds:
+        title: Folding a fixed grid (A)
+        options: {model: {<<: *ablated_psgnet, seeds: grid}, task.svm: false}
+      random_seeds:
+        title: Folding random seeds (B)
+        options: {model: {<<: *ablated_psgnet, seeds: random}, task.svm: false}
+      atlasnet: {title: AtlasNet, options: {model: {name: atlasnet, hidden: [128, 128, 64]}}}
+      lshap: *lshap
+      foldingnet: *foldingnet
+      pointfcae: *pointfcae
+      pointcapsnet:
+        title: 3D-PointCapsNet
+        options: {model: {name: pointcapsnet, encoder.width: 1024, capsules: 32, capsule_width: 32, patches: 32}}
+      pointflow: *pointflow
+    claims:
+      - {text: "Attention helps, at an equal count of patches (ch. 6)", lower: attnfold, higher: no_attention}
+      - {text: The consistency loss helps (ch. 6), lower: consistency, higher: attnfold}
+      - {text: Generated seeds beat fixed ones (PSG-Net), lower: generated_seeds, higher: fixed_seeds}
+      - {text: Generated seeds beat random ones (PSG-Net), lower: generated_seeds, higher: random_seeds}
+    goals:
+      - {text: PSG-Net's codes give an accuracy of at least 88%, row: psgnet, metric: svm_accuracy, at_least: 88}
+    published:
+      - source: PSG-Net's Tables 2 and 6, accuracy
+        figures: {psgnet_pointglr: 92.59, psgnet_pointnet2: 90.9, pointcapsnet: 88.9, pointflow: 86.8, foldingnet: 84.4}
+        differs: full-size models on their own encoders, of which 3D-PointCapsNet and PointFlow learnt from ShapeNet
+      - source: Lin's dissertation, Tables 6.1 and 6.6, Chamfer x1000
+        figures: {consistency: 3.59, atlasnet: 3.68, attnfold: 3.73, pointfcae: 10.18, foldingnet: 10.62}
+        differs: PointDA's ten ModelNet classes at 2,048 points, 32 full-size patches and 200 epochs
+      - source: PSG-Net's Table 7, Chamfer x10000
+        figures: {generated_seeds: 6.84, fixed_seeds: 7.43, random_seeds: 7.96}
+        differs: ShapeNet in its own units, and full widths
+
+  few_shot:
+    title: Few-shot reconstruction
+    about: >-
+      One 64-pixel picture of a novel ModelNet40 class in, read by ResNet-18, with 32 examples of the class.
+      The typical shape is that of the examples, and retrieval is from the base classes.
+    data: modelnet40
+    config: atlasnet_few_shot_modelnet
+    metrics: {chamfer_l2: 100, sinkhorn: 100}
+    rows:
+      fspg: {title: FSPG, config: fspg_modelnet}
+      no_intra_support:
+        {title: FSPG without intra-support training, config: fspg_modelnet, options: {model.intra_support: 0}}
+      atlasnet: {title: "AtlasNet, zero-shot"}
+      atlasnet_tuned: {title: "AtlasNet, fine-tuned", run_of: atlasnet, test: *fine_tuned}
+      wallace:
+        title: Wallace
+        config: fspg_modelnet
+        options: {model: {name: wallace, support_encoder.width: 512, hidden: [256, 256]}, optimizer.lr: 3e-3}
+      cgce: {title: CGCE, options: {model: {name: cgce, hidden: [256, 256]}, optimizer.lr: 3e-3}}
+      psgn: {<<: *psgn, title: "PSGN, zero-shot"}
+      psgn_tuned: {title: "PSGN, fine-tuned", run_of: psgn, test: *fine_tuned}
+      lmnet: {<<: *lmnet, title: "LMNet, zero-shot"}
+      lmnet_tuned: {title: "LMNet, fine-tuned", run_of: lmnet, test: *fine_tuned}
+    claims:
+      - {text: FSPG beats zero-shot AtlasNet (ch. 5), lower: fspg, higher: atlasnet}
+      - {text: FSPG beats fine-tuned AtlasNet, lower: fspg, higher: atlasnet_tuned}
+      - {text: FSPG beats Wallace, lower: fspg, higher: wallace}
+      - {text: FSPG beats CGCE, lower: fspg, higher: cgce}
+      - {text: FSPG gains from 1 example to 4, lower: "fspg:K = 4", higher: "fspg:K = 1"}
+      - {text: FSPG gains from 4 examples to 8, lower: "fspg:K = 8", higher: "fspg:K = 4"}
+      - {text: FSPG gains under 5% from 8 examples to 32, lower: "fspg:K = 8", higher: "fspg:K = 32", factor: 0.95}
+      - {text: Intra-support training helps, lower: fspg, higher: no_intra_support}
+      - {text: "Without it FSPG diverges, to ten times the distance", lower: fspg, higher: no_intra_support, factor: 10}
+    published:
+      - source: Lin's dissertation, Table 5.1, Chamfer x100
+        figures:
+          {fspg: 2.45, cgce: 2.79, psgn_tuned: 7.57, psgn: 7.92, atlasnet_tuned: 9.29, lmnet_tuned: 10.42, atlasnet: 10.63, lmnet: 10.78, wallace: 14.16}
+        differs: pictures of meshes, VGG-16, 2,048 points, full widths and 100,000 episodes
