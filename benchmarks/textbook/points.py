@@ -6,11 +6,10 @@ from torch.nn import functional
 
 from pcgen import Inputs, ops
 from pcgen.model import Features
-from pcgen.nn.edge_conv import EdgeConv, neighbour_indices
+from pcgen.nn.edge_conv import EdgeConv
 from pcgen.nn.pcn_encoder import PCNEncoder
 from pcgen.nn.pooling import PooledMLP, group_max
 from pcgen.nn.set_abstraction import SetAbstraction
-from pcgen.nn.vector_attention import VectorAttention
 
 
 def max_pool(values: Tensor) -> Tensor:
@@ -60,13 +59,4 @@ class PlainPCNEncoder(PCNEncoder):
         return Features(self.second(tokens), tokens, inputs.points)
 
 
-class PlainVectorAttention(VectorAttention):
-    def forward(self, points: Tensor, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        near = neighbour_indices(points, points, self.neighbours)  # (B, N, k)
-        position = self.position(points[:, :, None] - ops.group_points(points, near))
-        relation = self.query(query)[:, :, None] - ops.group_points(self.key(key), near)
-        weights = self.weights(relation + position).softmax(2)
-        return (weights * (self.value(value)[:, :, None] + position)).sum(2)
-
-
-FORMS = PlainPooledMLP, PlainEdgeConv, PlainSetAbstraction, PlainPCNEncoder, PlainVectorAttention
+FORMS = PlainPooledMLP, PlainEdgeConv, PlainSetAbstraction, PlainPCNEncoder

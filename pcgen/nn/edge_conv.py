@@ -31,11 +31,6 @@ def _rows(neighbours: Tensor, values: Tensor) -> Tensor:
     return (neighbours + starts[:, None, None]).flatten(0, 1)
 
 
-def neighbour_values(values: Tensor, neighbours: Tensor) -> Tensor:
-    """`ops.group_points`, by whole rows, which is faster for wide ones."""
-    return functional.embedding(_rows(neighbours, values), values.flatten(0, 1)).view(*neighbours.shape, -1)
-
-
 def neighbour_max(values: Tensor, neighbours: Tensor) -> Tensor:
     """`(B, M, C)`: each channel's maximum over a point's neighbours."""
     table = values.flatten(0, 1)

@@ -3,15 +3,16 @@
 import torch
 from torch import Tensor
 
+from pcgen import ops
 from pcgen.model import Encoder, Features, Inputs
 from pcgen.nn.dense import mlp
-from pcgen.nn.edge_conv import neighbour_indices, neighbour_max, neighbour_values
+from pcgen.nn.edge_conv import neighbour_indices, neighbour_max
 from pcgen.nn.pooling import PooledMLP
 
 
 def local_covariance(points: Tensor, neighbours: Tensor) -> Tensor:
     """`(B, N, 3, 3)`, of each point's neighbours."""
-    groups = neighbour_values(points, neighbours)  # (B, N, k, 3)
+    groups = ops.group_points(points, neighbours)  # (B, N, k, 3)
     centred = groups - groups.mean(2, keepdim=True)
     return (centred[..., None] * centred[..., None, :]).mean(2)
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pcgen import ops
-from pcgen.nn.edge_conv import neighbour_indices, neighbour_values, normalise_edges
+from pcgen.nn.edge_conv import neighbour_indices, normalise_edges
 from pcgen.nn.pooling import PooledMLP
 from pcgen.nn.thinning import farthest
 
@@ -50,5 +50,5 @@ class SetAbstraction(nn.Module):
             own = functional.linear(centres.to(weight.dtype), -weight[:, :3], self.first.bias)
             others = functional.linear(joined.to(weight.dtype), weight)
         own, others = normalise_edges(self.norm, own, others, neighbours)
-        grouped = neighbour_values(others, neighbours) + own[:, :, None]  # (B, M, k, widths[0])
+        grouped = ops.group_points(others, neighbours) + own[:, :, None]  # (B, M, k, widths[0])
         return centres, self.rest(grouped.relu_())

@@ -4,7 +4,9 @@ from torch import Tensor, nn
 
 from pcgen import ops
 from pcgen.nn.dense import mlp
-from pcgen.nn.edge_conv import neighbour_indices, neighbour_values
+from pcgen.nn.edge_conv import neighbour_indices
+
+_NEIGHBOURS = 16
 
 
 class VectorAttention(nn.Module):
@@ -12,8 +14,6 @@ class VectorAttention(nn.Module):
 
     As in SnowflakeNet's code, a point keeps its own value: the neighbours give only their positions.
     """
-
-    neighbours = 16
 
     def __init__(self, in_width: int, width: int) -> None:
         super().__init__()
@@ -23,7 +23,7 @@ class VectorAttention(nn.Module):
 
     def forward(self, points: Tensor, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """`(B, N, width)`, from `(B, N, 3)` points and three `(B, N, in_width)` features."""
-        near = neighbour_indices(points, points, self.neighbours)  # (B, N, k)
+        near = neighbour_indices(points, points, _NEIGHBOURS)  # (B, N, k)
         position = self.position(points[:, :, None] - ops.group_points(points, near))  # (B, N, k, width)
-        relation = self.query(query)[:, :, None] - neighbour_values(self.key(key), near)
+        relation = self.query(query)[:, :, None] - ops.group_points(self.key(key), near)
         return self.value(value) + (self.weights(relation + position).softmax(2) * position).sum(2)
