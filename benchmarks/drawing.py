@@ -11,25 +11,9 @@ from pcgen.data.geometry import cameras
 from pcgen.ops import Splats, Triangles
 
 from .contest import Contest
+from .embree import cast_views, rays
 from .table import Row, Setup, Table, milliseconds
 from .timing import median_seconds
-
-
-def _rays(camera: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    axis = (np.arange(size) + 0.5) * 2 / size - 1
-    grid = np.stack([*np.meshgrid(axis, -axis), np.full((size, size), 2)], -1).reshape(-1, 3)
-    return grid @ camera, np.broadcast_to(-camera[2], grid.shape)
-
-
-def cast_views(mesh: trimesh.Trimesh, size: int) -> np.ndarray:
-    """12 shaded views of a mesh in the unit ball, from one ray a pixel."""
-    caster, views = RayMeshIntersector(mesh), []
-    for camera in cameras():
-        faces = caster.intersects_first(*_rays(camera, size))
-        view = np.zeros(size * size, np.uint8)
-        view[faces >= 0] = 50 + 200 * np.abs(mesh.face_normals[faces[faces >= 0]] @ camera[2])
-        views.append(view.reshape(size, size))
-    return np.stack(views)
 
 
 def same_outlines(ours: np.ndarray, theirs: np.ndarray) -> None:
@@ -48,7 +32,7 @@ def views(mesh: trimesh.Trimesh, size: int) -> Contest:
 
 def scan(mesh: trimesh.Trimesh, size: int) -> Contest:
     def cast() -> np.ndarray:
-        return RayMeshIntersector(mesh).intersects_location(*_rays(camera, size), multiple_hits=False)[0]
+        return RayMeshIntersector(mesh).intersects_location(*rays(camera, size), multiple_hits=False)[0]
 
     def check(ours: np.ndarray, theirs: np.ndarray) -> None:
         assert (KDTree(ours).query(theirs)[0] < 1e-3).sum() > 0.99 * max(len(ours), len(theirs))

@@ -1,30 +1,20 @@
-"""`prepare` beside trimesh sampling with Embree ray casting, and how it scales.
+"""`prepare` as a whole process, beside trimesh's sampling with Embree's ray casting, and how it scales."""
 
-python -m benchmarks.prepare [--meshes FOLDER] [speed] [scaling] [scan]
-"""
-
-import argparse
-import subprocess
-import sys
-import tempfile
-import time
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
-import joblib
 import numpy as np
 import trimesh
-from tabulate import tabulate
-from trimesh.ray.ray_pyembree import RayMeshIntersector
 
-from benchmarks.timing import median_seconds
-from pcgen.data.geometry import cameras
-from pcgen.data.prepare import IMAGE_SIZE, prepare
 from pcgen.data.procedural import CLASSES, furniture
-from pcgen.data.records import SURFACE_POINTS
+from pcgen.data.store import Store
 from pcgen.io import write_points
 
-_PEAK = """
+from .processes import beside, pcgen, run, script, shapes
+from .table import Figure, Row, Setup, Table
+
+# It needs Linux.
+_PEAKS = """
 import sys
 from pathlib import Path
 from pcgen.data.prepare import prepare
@@ -36,95 +26,70 @@ print(peaks[0], max(peaks[1:], default=0))
 """
 
 
-def peer(path: Path, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Points and 12 shaded views. It casts one ray a pixel to our four samples, and writes nothing."""
-    mesh = trimesh.load_mesh(path, process=False)
-    points = trimesh.sample.sample_surface(mesh, SURFACE_POINTS, seed=0)[0]
-    centre = points.mean(0)
-    radius = np.linalg.norm(points - centre, axis=1).max()
-    axis = (np.arange(size) + 0.5) * 2 / size - 1
-    grid = np.stack([*np.meshgrid(axis, -axis), np.full((size, size), 2)], -1).reshape(-1, 3) * radius
-    caster, views = RayMeshIntersector(mesh), []
-    for camera in cameras():
-        faces = caster.intersects_first(grid @ camera + centre, np.broadcast_to(-camera[2], grid.shape))
-        view = np.zeros(size * size, np.uint8)
-        view[faces >= 0] = 50 + 200 * np.abs(mesh.face_normals[faces[faces >= 0]] @ camera[2])
-        views.append(view.reshape(size, size))
-    return (points - centre) / radius, np.stack(views)
-
-
-def peer_on_all_cores(paths: list[Path], size: int) -> None:
-    joblib.Parallel(min(len(paths), joblib.cpu_count()))(joblib.delayed(peer)(path, size) for path in paths)
-
-
-def write_small_meshes(folder: Path, count: int) -> Path:
-    """Some 2,000 faces each, like the smaller half of ModelNet."""
-    folder.mkdir()
-    for number in range(count):
-        mesh = trimesh.Trimesh(*furniture(list(CLASSES)[number % len(CLASSES)], number), process=False)
-        mesh.subdivide().subdivide().export(folder / f"{number}.off")
+def small_meshes(setup: Setup, per_class: int) -> Path:
+    """Generated ones have some 2,000 faces each, like the smaller half of ModelNet."""
+    if setup.meshes:
+        return Path(shapes(setup, per_class))
+    (folder := setup.scratch / f"meshes-{per_class}").mkdir()
+    for category in CLASSES:
+        for number in range(per_class):
+            mesh = trimesh.Trimesh(*furniture(category, number), process=False)
+            mesh.subdivide().subdivide().export(folder / f"{category}_{number}.off")
     return folder
 
 
-def write_large_mesh(folder: Path, suffix: str) -> Path:
-    folder.mkdir()
-    trimesh.creation.torus(1, 0.4, major_sections=1000, minor_sections=500).export(folder / f"torus{suffix}")
+def large_mesh(setup: Setup, suffix: str) -> Path:
+    (folder := setup.scratch / suffix).mkdir()
+    trimesh.creation.torus(1, 0.4, major_sections=1000, minor_sections=500).export(folder / f"torus.{suffix}")
     return folder
 
 
-def speed(scratch: Path, meshes: Path | None) -> None:
-    sets = {"small meshes": meshes or write_small_meshes(scratch / "small", 120)}
-    sets |= {
-        f"1,000,000 faces, {kind}": write_large_mesh(scratch / kind, f".{kind}") for kind in ("off", "ply")
-    }
-    rows = []
-    for title, folder in sets.items():
-        paths = sorted([*folder.rglob("*.off"), *folder.rglob("*.ply")])
-        for size in (128, IMAGE_SIZE):
-            rivals = {
-                "pcgen": partial(prepare, folder, scratch / "store.h5", image_size=size, up="y"),
-                "peer": partial(peer_on_all_cores, paths, size),
-            }
-            ours, theirs = (1e3 * each / len(paths) for each in median_seconds(rivals, rounds=3).values())
-            rows.append([title, size, ours, theirs, theirs / ours])
-    print(tabulate(rows, ["ms per shape", "pixels", "pcgen", "trimesh + Embree", "ratio"], floatfmt=".1f"))
+def race(title: str, source: Path, target: float = -np.inf) -> Row:
+    path, output = source.with_suffix(".h5"), source.with_suffix(".plain")
+    ours, theirs = pcgen("prepare", source, path, "--up", "y"), script("prepare", source, output)
+    store = Store(path)
+    assert len(store) == len(list(output.iterdir()))
+    rows = range(0, len(store), len(store) // 6 + 1)
+    mine = np.array([[store.view(row, view)[..., 1] > 127 for view in range(12)] for row in rows])
+    other = np.array([np.load(output / f"{Path(store.names[row]).name}.npz")["views"] > 0 for row in rows])
+    # Each side takes the frame from its own sample, so outlines differ by a pixel or so.
+    assert (mine & other).sum() > 0.8 * (mine | other).sum()
+    return {"Input": title, **beside(ours, theirs, target)}
 
 
-def _in_new_process(source: object, store: Path) -> list[float]:
-    """Seconds, and the peak megabytes of the main process and of the largest worker. It needs Linux."""
-    start = time.perf_counter()
-    output = subprocess.check_output([sys.executable, "-c", _PEAK, str(source), str(store)], text=True)
-    return [time.perf_counter() - start, *map(int, output.split())]
+def races(setup: Setup) -> Iterator[Row]:
+    if not setup.toy:  # So that no row is timed while kernels compile
+        pcgen("prepare", "procedural:1", setup.scratch / "spare.h5")
+    yield race("6 meshes", small_meshes(setup, 1))
+    if not setup.toy:
+        yield race("360 meshes", small_meshes(setup, 60), target=2)
+        for suffix in ("off", "ply"):
+            yield race(f"One {suffix.upper()} file of 1,000,000 faces", large_mesh(setup, suffix))
 
 
-def scaling(scratch: Path) -> None:
-    prepare("procedural:1", scratch / "store.h5")  # Compiles the kernels.
-    rows = [
-        [count * len(CLASSES), *_in_new_process(f"procedural:{count}", scratch / "store.h5")]
-        for count in (200, 2000)
-    ]
-    print(tabulate(rows, ["shapes", "seconds", "main MB", "worker MB"], floatfmt=".1f"))
+def peaks(title: str, source: object, store: Path) -> Row:
+    seconds, output = run("-c", _PEAKS, source, store)
+    main, worker = (Figure(int(each), "MB") for each in output.split())
+    row = {"Input": title, "Time": Figure(seconds, "s"), "Main process": main}
+    return row | ({"Largest worker": worker} if worker.value else {})
 
 
-def scan(scratch: Path) -> None:
-    points = trimesh.sample.sample_surface(trimesh.creation.torus(1, 0.4), 10_000_000, seed=0)[0]
-    rows = []
-    for kind in ("ply", "pcd", "npy", "xyz"):
-        write_points(scratch / f"scan_{kind}" / f"torus.{kind}", points.astype(np.float32))
-        rows.append([kind, *_in_new_process(scratch / f"scan_{kind}", scratch / "store.h5")[:2]])
-    print(tabulate(rows, ["10,000,000 points", "seconds", "MB"], floatfmt=".1f"))
+def scaling(setup: Setup) -> Iterator[Row]:
+    store, points = setup.scratch / "scaling.h5", 10_000 if setup.toy else 10_000_000
+    for count in () if setup.toy else (50, 400):
+        yield peaks(f"{count * len(CLASSES):,} generated shapes", f"procedural:{count}", store)
+    scan = trimesh.sample.sample_surface(trimesh.creation.torus(1, 0.4), points, seed=0)[0]
+    write_points(setup.scratch / "scan" / "torus.ply", scan.astype(np.float32))
+    yield peaks(f"A scan of {points:,} points, binary PLY", setup.scratch / "scan", store)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("trials", nargs="*", help="Any of speed, scaling and scan (default: all).")
-    parser.add_argument("--meshes", type=Path, help="A folder of real OFF files, in place of generated ones.")
-    options = parser.parse_args()
-    trials = {"speed": partial(speed, meshes=options.meshes), "scaling": scaling, "scan": scan}
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in options.trials or trials:
-            trials[name](Path(scratch))
-
-
-if __name__ == "__main__":
-    main()
+def tables(setup: Setup) -> Iterator[Table]:
+    yield Table(
+        "Preparing",
+        "`pcgen prepare` from start to exit, for 8,192 points and 12 views of 224 pixels a shape. The script "
+        "is trimesh's sampling with Embree's ray casting, on all cores; it casts one ray a pixel to pcgen's "
+        "four samples, and compresses nothing. Outlines are checked against each other. Small inputs mostly "
+        "time the imports.",
+        races(setup),
+    )
+    yield Table("Preparing at scale", "The time and peak memory of a new process.", scaling(setup))

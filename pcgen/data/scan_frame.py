@@ -56,9 +56,10 @@ class ScanFrame:
         if self.kind == "scan":
             centre, radius = _bounds(scan)
             scale = (radius or 1.0) / self.radius  # A data set may hold a scan of one point.
-        return FramedScan(
-            np.resize((scan - centre) / scale, (self.points, 3)).astype(np.float32), centre, scale
-        )
+        points = ((scan - centre) / scale).astype(np.float32)
+        if len(points) < self.points:
+            points = np.resize(points, (self.points, 3))
+        return FramedScan(points, centre, scale)
 
 
 def frame_scan(scan: np.ndarray, about: Mapping[str, Any]) -> FramedScan:
