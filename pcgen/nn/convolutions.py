@@ -10,17 +10,13 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from pcgen.nn.winograd import tile_count, winograd_conv2d
-
-
-def runs_eagerly_on_cpu(maps: Tensor) -> bool:
-    """A graph that is being captured gets torch's own layers, and must not depend on the batch's size."""
-    return maps.is_cpu and not (torch.compiler.is_compiling() or torch.jit.is_tracing())
+from pcgen.ops.eager import runs_eagerly_on_cpu
 
 
 def quick_convolutions(maps: Tensor, batch: int) -> AbstractContextManager[Any]:
     """For a pass over `maps`. The ways differ only in rounding, and are chosen for a batch of this size."""
-    single = maps.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    return _QuickConvolutions(batch) if single and runs_eagerly_on_cpu(maps) else nullcontext()
+    suited = maps.dtype == torch.float32 and runs_eagerly_on_cpu(maps)
+    return _QuickConvolutions(batch) if suited else nullcontext()
 
 
 class _QuickConvolutions(TorchFunctionMode):

@@ -12,9 +12,10 @@ from torch import Tensor, nn
 
 from pcgen.errors import PcgenError, first_line
 from pcgen.model import Encoder, Features, Inputs
-from pcgen.nn.convolutions import quick_convolutions, runs_eagerly_on_cpu
+from pcgen.nn.convolutions import quick_convolutions
 from pcgen.nn.pretrained import fetch_weights
 from pcgen.nn.split import before_last_stage, split_after, stage_widths
+from pcgen.ops.eager import runs_eagerly_on_cpu
 
 _PIXELS_AT_ONCE = 8 * 224 * 224  # On the CPU, a trunk gains no speed from more, and takes more memory.
 

@@ -63,20 +63,30 @@ class PatchMLP(nn.Module):
 
         ReLU works in place, but never on a view, whose whole gradient would be copied.
         """
+        if norm.training and runs_eagerly_on_cpu(features) and features.numel() >= _FEWEST_VALUES:
+            return self._fused(layer, norm, features.flatten(1, -2).contiguous())
         if not isinstance(norm, nn.BatchNorm1d):
             return self.linear(layer, features.relu_().flatten(1, -2))
-        features, patches = features.flatten(1, -2), len(features)
-        if not norm.training:
-            mean, scale = running_mean_and_scale(norm)
-            shift, scale = (each.view(patches, 1, -1) for each in (norm.bias - mean * scale, scale))
-            return self.linear(layer, torch.addcmul(shift, features, scale).relu_())
-        if not (runs_eagerly_on_cpu(features) and features.numel() >= _FEWEST_VALUES):
+        features = features.flatten(1, -2)
+        if norm.training:
             active = norm(features.mT.reshape(1, norm.num_features, -1)).relu_()
             return self.linear(layer, active.view_as(features.mT).mT)
-        from pcgen.ops.normed_linear import normed_linear  # Numba is slow to import.
+        mean, scale = running_mean_and_scale(norm)
+        shift, scale = (each.view(len(features), 1, -1) for each in (norm.bias - mean * scale, scale))
+        return self.linear(layer, torch.addcmul(shift, features, scale).relu_())
 
-        gain, shift = norm.weight.view(patches, -1), norm.bias.view(patches, -1)
-        weight, bias = self.weights[layer], self.biases[layer][..., 0]
-        outputs, mean, variance = normed_linear(features, gain, shift, weight, bias, norm.eps)
-        track(norm, mean.flatten(), variance.flatten(), features.shape[1])
-        return outputs
+    def _fused(self, layer: int, norm: nn.Module, features: Tensor) -> Tensor:
+        from pcgen.ops.activated_linear import (  # Numba is slow to import.
+            BatchNorm,
+            activated_linear,
+            moments,
+        )
+
+        statistics = None
+        if isinstance(norm, nn.BatchNorm1d):
+            mean, variance = moments(features)
+            track(norm, mean.flatten(), variance.flatten(), features.shape[1])
+            statistics = BatchNorm(
+                mean, variance, norm.eps, norm.weight.view_as(mean), norm.bias.view_as(mean)
+            )
+        return activated_linear(features, self.weights[layer], self.biases[layer][..., 0], statistics)

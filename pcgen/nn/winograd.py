@@ -6,13 +6,14 @@ the channels, and the results are transformed to 4 x 4 outputs. On a GPU, that i
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn import functional
+
+from pcgen.ops.eager import plain_gradients
 
 # With infinity, where the polynomials are evaluated. These round less than the usual 0, ±1 and ±2.
 _NODES = (0, 2 / 3, -2 / 3, 3 / 2, -3 / 2)
@@ -95,24 +96,33 @@ def _transforms(height: int, width: int) -> tuple[_Transform, _Transform, _Trans
     return _transform(height, width, inputs), _transform(height, width, outputs), _transform(3, 3, taps)
 
 
+def _plain(size: tuple[int, int], maps: Tensor, filters: Tensor) -> Tensor:
+    maps, filters = maps.unflatten(0, (-1, *size)), filters.unflatten(0, (-1, 3, 3))
+    return functional.conv2d(maps.movedim(3, 1), filters.movedim(3, 1), padding=1).movedim(1, 3).flatten(0, 2)
+
+
 class _Convolution(torch.autograd.Function):
-    """`(B * H * W, C)` maps and `(O * 9, C)` filters to `(B * H * W, O)`."""
+    """`(B * H * W, C)` maps and `(O * 9, C)` filters to `(B * H * W, O)`.
+
+    Transformed, both are several times as large, so the backward pass transforms them again.
+    """
 
     @staticmethod
     def forward(ctx: Any, maps: Tensor, filters: Tensor, size: tuple[int, int]) -> Tensor:
-        inputs, outputs, taps = ctx.transforms = _transforms(*size)
-        filters = taps.spread(filters)  # (36, O, C)
+        inputs, outputs, taps = _transforms(*size)
         ctx.save_for_backward(maps, filters)
-        return outputs.collect(inputs.spread(maps).bmm(filters.mT))
+        ctx.size = size
+        return outputs.collect(inputs.spread(maps).bmm(taps.spread(filters).mT))
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        (maps, filters), (inputs, outputs, taps) = ctx.saved_tensors, ctx.transforms
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (maps, filters), (inputs, outputs, taps) = ctx.saved_tensors, _transforms(*ctx.size)
+        if torch.is_grad_enabled():
+            return *plain_gradients(partial(_plain, ctx.size), (maps, filters), gradient), None
         gradient = outputs.spread(gradient)  # (36, B * tiles, O)
         of_maps = of_filters = None
         if ctx.needs_input_grad[0]:
-            of_maps = inputs.collect(gradient.bmm(filters))
+            of_maps = inputs.collect(gradient.bmm(taps.spread(filters)))
         if ctx.needs_input_grad[1]:
             of_filters = taps.collect(gradient.mT.bmm(inputs.spread(maps)))
         return of_maps, of_filters, None

@@ -14,6 +14,11 @@ def runs_eagerly_on_cpu(values: Tensor) -> bool:
     return values.is_cpu and precise
 
 
+def graph_is_kept() -> bool:
+    """Whether this backward pass must leave what was saved for it, as another may follow."""
+    return torch._C._autograd._get_current_graph_task_keep_graph()
+
+
 def plain_gradients(
     plain: Callable[..., Tensor], inputs: Sequence[Tensor], incoming: Tensor
 ) -> tuple[Tensor | None, ...]:

@@ -122,3 +122,8 @@ def test_mixed_precision_and_captured_graphs_get_torchs_own_convolutions(resnet,
     assert not ways
     images = torch.rand(3, 3, 128, 128)
     assert error(graph(images), resnet(Inputs(images))) < 5e-6
+
+
+def test_winograds_convolution_has_second_derivatives():
+    maps, weight = (torch.randn(shape).double().requires_grad_() for shape in [(2, 3, 5, 6), (2, 3, 3, 3)])
+    assert torch.autograd.gradgradcheck(winograd_conv2d, (maps, weight), fast_mode=True)

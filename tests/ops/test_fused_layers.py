@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn.functional import batch_norm
 
-from pcgen.ops import normed_linear as fused
+from pcgen.ops import activated_linear as fused
 from pcgen.ops.piecewise import piecewise_layers
 
 
@@ -75,28 +75,42 @@ def test_piecewise_layers_show_a_nan(spoilt):
     assert piecewise_layers(*inputs).isnan().any()
 
 
-def norm_and_layer(values, gain, shift, weight, bias):
-    normed = [
-        batch_norm(each, None, None, *own, True) for each, *own in zip(values, gain, shift, strict=True)
-    ]
-    return torch.stack(normed).relu() @ weight.mT + bias[:, None]
+def norm_and_layer(values, weight, bias, *normed):
+    if normed:
+        patches = zip(values, *normed, strict=True)
+        values = torch.stack([batch_norm(each, None, None, *own, True) for each, *own in patches])
+    return values.relu() @ weight.mT + bias[:, None]
+
+
+def fused_layer(values, weight, bias, *normed):
+    norm = fused.BatchNorm(*fused.moments(values), 1e-5, *normed) if normed else None
+    return fused.activated_linear(values.clone(), weight, bias, norm)
 
 
 @pytest.mark.parametrize("sizes", [(1, 2, 1, 1), (5, 30, 7, 3), (2, 1000, 130, 17)])
 @pytest.mark.parametrize("block", [500, 2**20])
+@pytest.mark.parametrize("normed", [False, True])
 @pytest.mark.parametrize("twice", [False, True])
-def test_normed_linear_equals_batch_norm_relu_and_a_layer(sizes, block, twice, monkeypatch):
+def test_activated_linear_equals_batch_norm_relu_and_a_layer(sizes, block, normed, twice, monkeypatch):
     monkeypatch.setattr(fused, "_BLOCK", block)
     patches, rows, width, out = sizes
-    inputs = draw(*((patches, *shape) for shape in [(rows, width), (width,), (width,), (out, width), (out,)]))
+    shapes = [(rows, width), (out, width), (out,)] + [(width,)] * 2 * normed
+    inputs = draw(*((patches, *shape) for shape in shapes))
     torch.testing.assert_close(
-        with_gradients(lambda *given: fused.normed_linear(*given, 1e-5)[0], inputs, twice),
-        with_gradients(norm_and_layer, inputs, twice),
+        *(with_gradients(each, inputs, twice) for each in (fused_layer, norm_and_layer))
     )
 
 
-def test_normed_linear_finds_a_small_variance_about_a_large_mean():
-    values, *others = draw((2, 4000, 8), (2, 8), (2, 8), (2, 3, 8), (2, 3), dtype=torch.float32)
-    _, mean, variance = fused.normed_linear(values + 1000, *others, 1e-5)
-    exact = torch.var_mean((values + 1000).double(), 1, correction=0)
+def test_a_kept_graph_gives_its_gradients_again():
+    inputs = draw((2, 30, 8), (2, 3, 8), (2, 3), (2, 8), (2, 8))
+    loss = fused_layer(*inputs).square().sum()
+    torch.testing.assert_close(
+        *(torch.autograd.grad(loss, inputs, retain_graph=kept) for kept in (True, False))
+    )
+
+
+def test_moments_find_a_small_variance_about_a_large_mean():
+    values = torch.randn(2, 4000, 8) + 1000
+    mean, variance = fused.moments(values)
+    exact = torch.var_mean(values.double(), 1, correction=0)
     torch.testing.assert_close((variance.double(), mean.double()), exact, rtol=1e-4, atol=0)

@@ -1,4 +1,4 @@
-"""The kernels of `ops.normed_linear`. Each takes tiles `start` to `stop` of `values` `(P, M, C)`.
+"""The kernels of `ops.activated_linear`. Each takes tiles `start` to `stop` of `values` `(P, M, C)`.
 
 A tile is up to `ROWS` rows of one patch. `norm` is `(P, 3, C)`: the mean, scale and shift, with which the
 activation is `relu((value - mean) * scale + shift)`. `sums` is `(P, tiles of a patch, 2, C)`.
@@ -64,7 +64,7 @@ def gate(
 def unnormalise(
     values: np.ndarray, norm: np.ndarray, gradient: np.ndarray, trend: np.ndarray, start: int, stop: int
 ) -> None:
-    """Pass it on through the norm, which takes out its `trend` `(P, 2, C)`: its mean and its slope."""
+    """Overwrite `values` with their gradient. The norm takes its `trend` out: its mean and its slope."""
     for tile in range(start, stop):
         patch, _, rows = _locate(values, tile)
         for row in rows:
@@ -72,4 +72,4 @@ def unnormalise(
                 explained = trend[patch, 0, c] + trend[patch, 1, c] * (
                     values[patch, row, c] - norm[patch, 0, c]
                 )
-                gradient[patch, row, c] = (gradient[patch, row, c] - explained) * norm[patch, 1, c]
+                values[patch, row, c] = (gradient[patch, row, c] - explained) * norm[patch, 1, c]
