@@ -66,11 +66,9 @@ class Folding(nn.Module):
     def _on_own_points(self, per_shape: Tensor, points: Tensor) -> Tensor:
         """The second linear layer's `(P, B * n, C)`."""
         rows, size = points.transpose(0, 1).flatten(1, 2), points.shape[2]  # (P, B * n, D)
-        if wants_channels_first(self.norm, rows):
-            per_point = (self.point_weight @ rows.mT).mT
-        else:
-            per_point = rows @ self.point_weight.mT
-        features = per_point.unflatten(1, (-1, size)) + per_shape.mT.contiguous()[:, :, None]  # (P, B, n, H)
+        first = wants_channels_first(self.norm, rows)
+        features = (self.point_weight @ rows.mT).mT if first else rows @ self.point_weight.mT
+        features = features.unflatten(1, (-1, size)) + per_shape.mT.contiguous()[:, :, None]  # (P, B, n, H)
         return self.rest.activated_linear(0, self.norm, features)
 
     def _on_shared_points(self, per_shape: Tensor, points: Tensor) -> Tensor:
