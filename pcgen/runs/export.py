@@ -152,7 +152,10 @@ def _why(error: BaseException) -> str:
     calls = [(frame.f_globals.get("__name__", ""), frame.f_code.co_name) for frame, _ in frames]
     if ("pcgen.nn.thinning", "thin") in calls:
         return "it draws points from all its examples, and a graph's draw cannot follow their number"
-    if kernel := next((name for module, name in calls if module.startswith("pcgen.ops")), None):
+    operations = (
+        name for module, name in calls if module.startswith("pcgen.ops") and "uncompiled" not in module
+    )
+    if kernel := next(operations, None):
         return f"it calls pcgen.ops.{kernel}, whose compiled kernel a graph cannot hold"
     ours = [f"{module}.{name}" for module, name in calls if module.startswith("pcgen") and module != __name__]
     reason = first_line(error).rstrip(".")
