@@ -50,12 +50,9 @@ def _section(table: Table, records: Sequence[Record]) -> Iterator[str]:
 
 def _conditions(minutes: float, records: Sequence[Record]) -> str:
     first, machines = records[0], sorted({record["hardware"] for record in records})
-    return (
-        f"**Budget: {minutes:g} min.** Protocol `{first['protocol']}`, {int(first['test_cases']):,} test "
-        f"cases. {'; '.join(machines)}."
-        + " **The machines differ, so equal time was not equal work.**"
-        * (len(machines) > 1)
-    )
+    test = f"Protocol `{first['protocol']}`, {int(first['test_cases']):,} test cases."
+    warning = " **The machines differ, so equal time was not equal work.**" if len(machines) > 1 else ""
+    return f"**Budget: {minutes:g} min.** {test} {'; '.join(machines)}.{warning}"
 
 
 def _results(table: Table, records: Sequence[Record]) -> Iterator[str]:

@@ -142,6 +142,7 @@ tables:
         options:
           task: {svm: false, loss: {consistency: {network: {name: dgcnn, width: 128, hidden: [32, 32], neighbours: 10}}}}
       psgnet: {title: PSG-Net on a small DGCNN, config: psgnet_modelnet}
+      psgnet_pointnet: {title: PSG-Net on PointNet, config: psgnet_modelnet, options: {model.encoder: pointnet}}
       psgnet_pointnet2: {title: PSG-Net on PointNet++, config: psgnet_modelnet, options: {model.encoder: pointnet2}}
       psgnet_pointglr:
         title: PSG-Net with PointGLR
