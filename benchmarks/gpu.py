@@ -39,9 +39,8 @@ def rows(setup: Setup) -> Iterator[Row]:
 
     a, b = clouds_for(USUAL, setup)
     for name in ("earth_movers_distance", "approxmatch", "sinkhorn_divergence"):
-        seconds = median_seconds({name: partial(getattr(ops, name), a, b)}, rounds=1 if setup.toy else 7)[
-            name
-        ]
+        distance = partial(getattr(ops, name), a, b)
+        seconds = median_seconds({name: distance}, rounds=1 if setup.toy else 7)[name]
         yield {**labels(name, "shapes", a), "pcgen": milliseconds(seconds, at_most=100)}
 
 

@@ -8,7 +8,7 @@ import triton.language as tl
 
 from .neighbour_peers import Pair
 
-QUERIES, TILE = 128, 32
+QUERIES, TILE = 128, 16
 
 
 @triton.jit
@@ -19,17 +19,21 @@ def _nearest(
     cloud, rows = tl.program_id(1), tl.program_id(0) * block + tl.arange(0, block)
     mine, is_real = query + 3 * (cloud * n + rows), rows < n
     x, y, z = tl.load(mine, is_real), tl.load(mine + 1, is_real), tl.load(mine + 2, is_real)
-    best, best_at = tl.full((block,), float("inf"), tl.float32), tl.zeros((block,), tl.int32)
+    # Each of a tile's columns keeps its own best, so that no thread waits for another within the loop.
+    best, best_at = tl.full((block, tile), float("inf"), tl.float32), tl.zeros((block, tile), tl.int32)
     for start in range(0, m, tile):
-        theirs = points + 3 * (cloud * m + tl.minimum(start + tl.arange(0, tile), m - 1))
-        dx = x[:, None] - tl.load(theirs)[None, :]
-        dy = y[:, None] - tl.load(theirs + 1)[None, :]
-        dz = z[:, None] - tl.load(theirs + 2)[None, :]
-        least, at = tl.min(dx * dx + dy * dy + dz * dz, 1, return_indices=True)
-        best_at = tl.where(least < best, start + at, best_at)
-        best = tl.minimum(least, best)
-    tl.store(squared + cloud * n + rows, best, is_real)
-    tl.store(indices + cloud * n + rows, best_at.to(tl.int64), is_real)
+        columns = tl.minimum(start + tl.arange(0, tile), m - 1)[None, :]
+        theirs = points + 3 * (cloud * m + columns)
+        dx = x[:, None] - tl.load(theirs)
+        dy = y[:, None] - tl.load(theirs + 1)
+        dz = z[:, None] - tl.load(theirs + 2)
+        distances = dx * dx + dy * dy + dz * dz
+        best_at = tl.where(distances < best, columns, best_at)
+        best = tl.minimum(distances, best)
+    least = tl.min(best, 1)
+    nearest = tl.min(tl.where(best == least[:, None], best_at, m - 1), 1)
+    tl.store(squared + cloud * n + rows, least, is_real)
+    tl.store(indices + cloud * n + rows, nearest.to(tl.int64), is_real)
 
 
 def tiled_search(pairs: Sequence[Pair], k: int) -> list[Pair]:
