@@ -82,7 +82,7 @@ def run(options: argparse.Namespace, shared: list[str]) -> None:
         write_page(page, tables, results)
     print(page)
     if failed:
-        raise PcgenError(f"Failed: {'; '.join(failed)}.")
+        raise PcgenError(f"Failed: {'; '.join(failed)}. The same command tries again, and RERUN=1 afresh.")
 
 
 def main(arguments: list[str] | None = None) -> None:

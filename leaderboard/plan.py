@@ -136,7 +136,7 @@ def choose_jobs(
 ) -> list[Job]:
     """A pattern is `TABLE` or `TABLE/ROW`, and may hold `*`. Every first seed comes before any second."""
     rows = {f"{table.name}/{name}": (table, name) for table in tables.values() for name in table.rows}
-    chosen = {}
+    chosen: dict[str, tuple[Table, str]] = {}
     for pattern in patterns or ["*"]:
         whole = pattern if "/" in pattern else f"{pattern}/*"
         if not (matches := {path: row for path, row in rows.items() if fnmatchcase(path, whole)}):

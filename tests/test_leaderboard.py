@@ -173,7 +173,7 @@ def results(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_rows_are_measured_once_and_kept_on_a_fresh_checkout(results, tmp_path):
+def test_rows_are_measured_once_and_kept_on_a_fresh_checkout(results, tmp_path, capsys):
     lshap, runs = ["--rows", "single_view/lshap"], tmp_path / "runs/results/single_view"
     assert results(*lshap) == ["warm-up", "fit", "test"]
     (run,) = runs.iterdir()  # Its cache has gone.
@@ -187,6 +187,8 @@ def test_rows_are_measured_once_and_kept_on_a_fresh_checkout(results, tmp_path):
     assert results(*lshap) == []  # The finished run gives its row again.
     runs.rename(tmp_path / "elsewhere")
     assert results("--rows", "single_view/lshap", "single_view/atlasnet") == ["warm-up", "fit", "test"]
+    assert "Kept: single_view/lshap, seed 0, 0.02 min\n" in capsys.readouterr().out
+    assert results(*lshap, "--optimizer.lr", "0.5") == [] and "changed since" in capsys.readouterr().out
     assert results("--rows", "single_view/atlasnet", "--rerun") == ["warm-up", "fit", "test"]
     assert len(list(runs.glob("atlasnet*/best.ckpt"))) == 2
     kept = find_record(tmp_path / "results", Job(TABLES["single_view"], "lshap", 0, 0.02))
