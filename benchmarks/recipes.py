@@ -43,7 +43,7 @@ DISSERTATION = [
     Recipe("TDPNet, laptop", "tdpnet_modelnet", 32, 4, LAPTOP),
     Recipe("FSPG, VGG-16", "fspg_modelnet", 4, 4),
     Recipe("FSPG, ResNet-18", "fspg_modelnet", 4, 4, RESNET),
-    Recipe("FSPG, laptop", "fspg_modelnet", 4, 4, LAPTOP),
+    Recipe("FSPG, laptop", "fspg_modelnet", 12, 4, LAPTOP),
 ]
 OTHERS = [
     Recipe("AtlasNet, VGG-16", "atlasnet_modelnet", 8, 2),
@@ -69,9 +69,10 @@ OTHERS = [
     Recipe("SnowflakeNet", "snowflakenet_completion3d", 4),
     Recipe("AdaPoinTr", "adapointr_completion3d", 2),
 ]
-# Weights and Adam's moments are alike in both forms, so memory is measured at the recipes' full batches.
+# Weights weigh alike in both forms, so memory is measured on 32 shapes or more, as in the recipes.
 FOLDING = [
     *LSHAP[:2],
+    Recipe("TDPNet, VGG-16", "tdpnet_modelnet", 32),
     Recipe("TDPNet, ResNet-18", "tdpnet_modelnet", 32, changes=RESNET),
     Recipe("FSPG, ResNet-18", "fspg_modelnet", 12, changes=RESNET),
     Recipe("AtlasNet, ResNet-18", "atlasnet_modelnet", 32, changes=RESNET),

@@ -18,7 +18,7 @@ METHOD = (
     "The weights and Adam's moments, plus the rise of the process's peak resident memory in one step, so "
     "that what Numba, NumPy and the peers allocate counts too. The allocator returns freed memory at once. "
     "pcgen's step is that of a first epoch, in which the frozen trunk runs as well. The target is half the "
-    "textbook step's peak."
+    "textbook step's peak. *Unavoidable* is what both hold: weights, gradients and moments."
 )
 
 
@@ -30,13 +30,20 @@ def _peak_resident() -> int:
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
+def held_bytes(form: Form) -> int:
+    """Of the weights, Adam's moments, and any gradients."""
+    weights = list(form.task.parameters())
+    gradients = (each.grad for each in weights if each.grad is not None)
+    moments = (tensor for state in form.optimizer.state.values() for tensor in state.values())
+    return sum(tensor.nbytes for tensor in (*weights, *gradients, *moments))
+
+
 def peak_bytes(form: Form) -> int:
     """A step on two shapes comes first, to load the kernels and make Adam's moments."""
     first = {key: each[:1, :2] if key.startswith("support") else each[:2] for key, each in form.batch.items()}
     replace(form, batch=first).step()
     form.optimizer.zero_grad()
-    moments = (tensor for state in form.optimizer.state.values() for tensor in state.values())
-    held = sum(tensor.nbytes for tensor in (*form.task.parameters(), *moments))
+    held = held_bytes(form)
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from what is resident now.
@@ -53,6 +60,7 @@ def compare(recipe: Recipe) -> Row:
         "Batch": form.shapes(),
         "pcgen": Figure(ours / 1e6, "MB"),
         "Textbook": Figure(theirs / 1e6, "MB"),
+        "Unavoidable": Figure(held_bytes(form) / 1e6, "MB"),
         "Share": Figure(100 * ours / theirs, "%", at_most=50),
     }
 

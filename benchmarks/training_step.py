@@ -13,13 +13,13 @@ from .timing import median_seconds
 GPU_TARGET = 5
 METHOD = (
     "A step of the last training phase, from a batch to updated weights, in float32, with random weights. "
-    "The textbook form has the same weights and batch, written as published: codes repeated and joined to "
-    "points, loops over patches, every edge's features formed, the whole encoder run each step, torch's "
-    "default Adam, and the fastest peer's neighbours and sampling. pcgen reads a frozen trunk's output from "
-    "its cache; *uncached* is its ratio in a first epoch. A batch of 4 + 8 has four queries and eight "
-    "examples. A prediction is of one shape. *Laptop* is ResNet-18 at 128 px with widths of 128-128-64; "
-    "other rows have their paper's widths and 224 px. PointFlow's step is on 1,024 points, and its flow is "
-    "untrained, so both solvers take fewer steps than they will later."
+    "The textbook form has the same weights, frozen layers and batch, written as published: codes repeated "
+    "and joined to points, loops over patches, every edge's features formed, the whole encoder run each "
+    "step, torch's default Adam, and the fastest peer's neighbours and sampling. pcgen reads a frozen "
+    "trunk's output from its cache; *uncached* is its ratio in a first epoch. A batch of 4 + 8 has four "
+    "queries and eight examples. A prediction is of one shape. *Laptop* is ResNet-18 at 128 px with widths "
+    "of 128-128-64; other rows have their paper's widths, 224 px and 2,048 points. PointFlow's step is on "
+    "1,024, and its flow is untrained, so both solvers take fewer steps than they will later."
 )
 
 
@@ -31,7 +31,7 @@ def compare(recipe: Recipe, device: str, rounds: int, uncached: bool) -> Row:
     ours.task.teardown("fit")
     for form in (ours, textbook):
         form.task.eval()
-    predictions = median_seconds({"pcgen": ours.predict, "textbook": textbook.predict}, rounds + 1)
+    predictions = median_seconds({"pcgen": ours.predict, "textbook": textbook.predict}, 2 * rounds + 1)
     return {
         "Model": recipe.label,
         "Batch": ours.shapes(),
@@ -49,5 +49,5 @@ def tables(setup: Setup) -> Iterator[Table]:
     elif setup.device == "cuda":
         rows = (compare(replace(recipe, target=GPU_TARGET), "cuda", 15, True) for recipe in LSHAP)
     else:
-        rows = (compare(recipe, "cpu", 2, recipe in DISSERTATION) for recipe in (*DISSERTATION, *OTHERS))
+        rows = (compare(recipe, "cpu", 3, recipe in DISSERTATION) for recipe in (*DISSERTATION, *OTHERS))
     yield Table("Training step and prediction", METHOD, rows)
