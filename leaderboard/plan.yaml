@@ -2,6 +2,9 @@
 # A row is its table's config with `options` on top, so it keeps that config's encoder unless it names another.
 
 shared:  # Rows that serve in several tables. Networks without batch norm get lower learning rates.
+  - &quilt
+    title: Quilt (ours)
+    options: {model: {name: quilt, width: 128}, optimizer: {name: muon, lr: 4e-3}}
   - &lshap
     title: L-SHAP
     options: {model: {name: lshap, primitives: 4, hidden: [128, 128, 64]}}
@@ -54,7 +57,7 @@ tables:
     config: lshap_modelnet
     metrics: &reconstruction {chamfer_l2: 1000, emd: 100, fscore: 100}
     rows:
-      ours: &ours {title: Ours, config: best_modelnet}
+      ours: &ours {title: Quilt (ours) on DINOv2, config: best_modelnet}
       lshap: {title: L-SHAP}
       atlasnet: {title: AtlasNet, config: atlasnet_modelnet}
       tdpnet: *tdpnet
@@ -83,8 +86,8 @@ tables:
     rows:
       ours: *ours
       lshap: {title: L-SHAP}
-      ours_short: {title: "Ours, in 19% of the time", config: best_modelnet, share: 0.19}
-      lshap_same_encoder: {title: L-SHAP on our encoder, encoder_of: best_modelnet}
+      ours_short: {title: "Quilt (ours) on DINOv2, in 19% of the time", config: best_modelnet, share: 0.19}
+      lshap_same_encoder: {title: L-SHAP on the same DINOv2, encoder_of: best_modelnet}
       tdpnet: *tdpnet
       attnfold: *attnfold
     goals:
@@ -100,6 +103,7 @@ tables:
     metrics: {chamfer_l2: 1000, chamfer_l1: 1000, fscore: 100}
     rows:
       atlasnet: {title: AtlasNet}
+      ours: *quilt
       lshap: *lshap
       foldingnet: *foldingnet
       pointfcae: *pointfcae
@@ -157,6 +161,7 @@ tables:
       random_seeds:
         title: Folding random seeds (B)
         options: {model: {<<: *ablated_psgnet, seeds: random}, task.svm: false}
+      ours: *quilt
       atlasnet: {title: AtlasNet, options: {model: {name: atlasnet, hidden: [128, 128, 64]}}}
       lshap: *lshap
       foldingnet: *foldingnet
@@ -193,6 +198,7 @@ tables:
     metrics: {chamfer_l2: 100, sinkhorn: 100}
     rows:
       fspg: {title: FSPG, config: fspg_modelnet}
+      ours: {<<: *quilt, config: fspg_modelnet}
       no_intra_support:
         {title: FSPG without intra-support training, config: fspg_modelnet, options: {model.intra_support: 0}}
       atlasnet: {title: "AtlasNet, zero-shot"}
