@@ -63,7 +63,7 @@ def fit_row(run: Path, store: Path, epochs: int, target: float = -math.inf) -> R
     ours, theirs = pcgen("fit", *options, "--run_dir", run), script("fit", given, run.with_suffix(".plain"))
     losses = [float(row["train/loss"]) for row in read_rows(run / "metrics.csv")], json.loads(theirs.output)
     # Each side draws its own points on the primitives, so the two drift apart as runs of two seeds do.
-    for epoch, slack in {0: 0.05, -1: 0.35}.items():
+    for epoch, slack in {0: 0.05, -1: 0.25}.items():
         np.testing.assert_allclose(losses[0][epoch], losses[1][epoch], rtol=slack)
     size = f"{len(data.rows('train'))} shapes, {epochs} epochs"
     return {"Command": "`fit`", "Input": size, **beside(ours, theirs, target)}

@@ -1,5 +1,6 @@
 """Keeps framed pictures on disk: unpacking and framing them anew would take a tenth of a small step."""
 
+import inspect
 import math
 import zlib
 from contextlib import suppress
@@ -9,7 +10,7 @@ import numpy as np
 
 from pcgen.data.framing import Framing
 from pcgen.data.store import Store
-from pcgen.files import cache_folder, digest, evict_oldest
+from pcgen.files import cache_folder, digest, evict_oldest, file_digest
 
 _CHECKSUM_BYTES = 4
 
@@ -29,7 +30,8 @@ class PictureCache:
         self.path: Path | None = None
         if (spare_bytes := budget_bytes - self.firsts[-1] * self.place_bytes) >= 0:
             with suppress(OSError):  # The cache may be read-only.
-                path = cache_folder("pictures") / digest(store.fingerprint, framing)
+                code = file_digest(Path(inspect.getfile(Framing)))
+                path = cache_folder("pictures") / digest(store.fingerprint, framing, code)
                 evict_oldest(path, keep_bytes=spare_bytes)
                 path.touch()
                 self.path = path
