@@ -131,18 +131,27 @@ class ContinuousFlow(nn.Module):
         from torchdiffeq import odeint_adjoint  # Slow to import
 
         code, end = code.to(points.dtype), self.root_of_end.square()
-        times = torch.stack([torch.zeros_like(end), end])
+
+        def rates(share: Tensor, state: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+            """By the share of the end time, whose gradient then costs no evaluation of its own."""
+            velocity, trace = self.velocity(share * end, state[0], code, probes)
+            return velocity * end, trace * end
+
+        shares = torch.arange(2, device=points.device, dtype=points.dtype)
+        # The error grows with the step's fifth power. The solver's own guess would cost an evaluation.
+        first = {"first_step": 2 * self.tolerance**0.2}
         try:
             with torch.autocast(points.device.type, enabled=False):
                 paths = odeint_adjoint(
-                    lambda time, state: self.velocity(time, state[0], code, probes),
+                    rates,
                     (points, points.new_zeros(points.shape[:2])),
-                    times.flip(0) if backwards else times,
+                    shares.flip(0) if backwards else shares,
                     rtol=self.tolerance,
                     atol=self.tolerance,
-                    adjoint_params=(code, *self.velocity.parameters()),
+                    options=first,
+                    adjoint_params=(code, end, *self.velocity.parameters()),
                     # Nothing depends on the weights' gradients, so their error need not shorten the steps.
-                    adjoint_options={"norm": "seminorm"},
+                    adjoint_options=first | {"norm": "seminorm"},
                 )
         except AssertionError as error:  # How torchdiffeq reports a state that is not finite
             raise PcgenError("The flow has diverged. Train with a lower optimizer.lr.") from error
