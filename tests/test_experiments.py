@@ -39,7 +39,8 @@ def shrunk(config, store):
     for name, spec in config["model"].items():
         if name.endswith("encoder"):
             is_timm = spec["name"] not in ENCODERS.names()
-            model[name] = {"name": "test_resnet", "pretrained": False} if is_timm else {}
+            tiny = {"name": "test_vit", "blocks": 2} if spec.get("blocks") else {"name": "test_resnet"}
+            model[name] = tiny | {"pretrained": False} if is_timm else {}
     data = {"root": str(store), "layout": None, "batch_size": 2, "image_size": 32}
     episodes = {"shots": [1, 2], "train_shots": 2, "queries": 1, "adapt_steps": 2}
     task = episodes if config["task"]["name"] == "few_shot" else {}

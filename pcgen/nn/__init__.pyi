@@ -1,7 +1,6 @@
 from .attentional_folding import AttentionalFolding as AttentionalFolding
 from .convolutions import quick_convolutions as quick_convolutions
 from .dense import DenseDecoder as DenseDecoder
-from .dense import RowNorm as RowNorm
 from .dense import classifier_head as classifier_head
 from .dense import mlp as mlp
 from .dense import normed_mlp as normed_mlp
@@ -16,6 +15,7 @@ from .geometry_transformer import GeometryBlock as GeometryBlock
 from .geometry_transformer import Grouper as Grouper
 from .geometry_transformer import token_graph as token_graph
 from .joined import on_joined as on_joined
+from .lattice import ShiftedLattice as ShiftedLattice
 from .patch_mlp import PatchMLP as PatchMLP
 from .pooling import PooledMLP as PooledMLP
 from .primitives import Primitives as Primitives
@@ -35,3 +35,4 @@ from .templates import Template as Template
 from .templates import sample_square as sample_square
 from .thinning import farthest as farthest
 from .thinning import thin as thin
+from .tokens import TokenEmbedding as TokenEmbedding
