@@ -46,6 +46,7 @@ DISSERTATION = [
     Recipe("FSPG, laptop", "fspg_modelnet", 12, 4, LAPTOP),
 ]
 OTHERS = [
+    Recipe("Quilt, DINOv2 at 112 px, 1,024 points", "cpu/best_modelnet", 32, 2),
     Recipe("AtlasNet, VGG-16", "atlasnet_modelnet", 8, 2),
     Recipe("FoldingNet, VGG-16", "foldingnet_modelnet", 8, 2),
     Recipe("PSGN, VGG-16", "psgn_modelnet", 4, 2),

@@ -56,17 +56,15 @@ class Form:
         return replace(self, task=task)
 
     def shapes(self) -> str:
-        examples = self.batch.get("support_truth")
-        return str(len(self.batch["truth"])) + (
-            "" if examples is None else f" + {examples.shape[:2].numel()}"
-        )
+        queries, examples = len(self.batch["truth"]), self.batch.get("support_truth")
+        return str(queries) if examples is None else f"{queries} + {examples.shape[:2].numel()}"
 
 
-def both_forms(config: Config, device: str = "cpu", dtype: torch.dtype = torch.float32) -> tuple[Form, Form]:
+def both_forms(config: Config, device: str = "cpu") -> tuple[Form, Form]:
     """pcgen's and the textbook's, with one batch and equal random weights."""
     with without_pretrained_weights():
         task, data = new_task_and_data(config)
-    task.to(device, dtype).enter(task.phases()[-1])
+    task.to(device).enter(task.phases()[-1])
     plain = copy.copy(task)
     model, objective = plain_form(nn.ModuleList([task.model, task.objective]))
     plain._modules = task._modules | {"model": model, "objective": objective}
@@ -77,7 +75,7 @@ def both_forms(config: Config, device: str = "cpu", dtype: torch.dtype = torch.f
     task.trainer, data.trainer, trainer.datamodule = trainer, trainer, data
     task.on_fit_start()  # It sets the trunk cache up.
     batch = move_data_to_device(next(iter(data.train_dataloader())), device)
-    batch = {key: each.to(dtype) if each.is_floating_point() else each for key, each in batch.items()}
+    batch = {key: each.to(task.dtype) if each.is_floating_point() else each for key, each in batch.items()}
     adam = torch.optim.Adam([each for each in plain.parameters() if each.requires_grad], task.optimizer.lr)
     textbook = Form(plain, batch, adam, TextbookOperations(), TextbookOperations(comparable=True))
     return Form(task, batch, task.configure_optimizers()), textbook

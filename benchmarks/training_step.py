@@ -1,5 +1,6 @@
 """Every model's training step and prediction, beside its textbook form."""
 
+import gc
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -18,12 +19,13 @@ METHOD = (
     "step, torch's default Adam, and the fastest peer's neighbours and sampling. pcgen reads a frozen "
     "trunk's output from its cache; *uncached* is its ratio in a first epoch. A batch of 4 + 8 has four "
     "queries and eight examples. A prediction is of one shape. *Laptop* is ResNet-18 at 128 px with widths "
-    "of 128-128-64; other rows have their paper's widths, 224 px and 2,048 points. PointFlow's step is on "
-    "1,024, and its flow is untrained, so both solvers take fewer steps than they will later."
+    "of 128-128-64; the papers' models otherwise have their published widths, 224 px and 2,048 points. "
+    "PointFlow's step is on 1,024, and its flow is untrained, so both solvers take fewer steps than later."
 )
 
 
 def compare(recipe: Recipe, device: str, rounds: int, uncached: bool) -> Row:
+    gc.collect()  # The row before holds hundreds of megabytes in cycles.
     ours, textbook = both_forms(recipe.config(), device)
     forms = {"pcgen": ours, "textbook": textbook} | ({"uncached": ours.uncached()} if uncached else {})
     steps = median_seconds({name: form.step for name, form in forms.items()}, rounds)

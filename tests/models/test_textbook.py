@@ -19,9 +19,17 @@ RECIPES = {recipe.experiment: recipe for recipe in (*DISSERTATION, *OTHERS)}
 SHIPPED = {experiment: read_config(f"experiments/{experiment}.yaml") for experiment in RECIPES}
 SMALLER = {
     "pointcapsnet": {"model.encoder.width": 64},
+    "quilt": {"model.encoder.blocks": None},
     "psgnet": {"data.batch_size": 2},
     "pointflow": {"model.tolerance": 1e-7},  # The two solvers' steps differ, so they agree only so far.
 }
+
+
+@pytest.fixture(autouse=True)
+def doubles():
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
 
 
 def small_forms(experiment):
@@ -34,9 +42,7 @@ def small_forms(experiment):
     if TASKS[task].source == "image":
         layers.append(FROZEN_ENCODER)
     by_task = {"few_shot": {"queries": 2, "train_shots": 2}, "completion": {"input_points": 128}}
-    return both_forms(
-        RECIPES[experiment].config(*layers, {"task": by_task.get(task, {})}), dtype=torch.float64
-    )
+    return both_forms(RECIPES[experiment].config(*layers, {"task": by_task.get(task, {})}))
 
 
 def gradients(task, as_plain=False):
