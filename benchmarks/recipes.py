@@ -36,17 +36,18 @@ LSHAP = [
     Recipe("L-SHAP, ResNet-18", "lshap_modelnet", 32, 4, RESNET),
     Recipe("L-SHAP, laptop", "lshap_modelnet", 32, 4, LAPTOP),
 ]
-DISSERTATION = [
+HEADLINE = [
     *LSHAP,
     Recipe("TDPNet, VGG-16", "tdpnet_modelnet", 8, 4),
     Recipe("TDPNet, ResNet-18", "tdpnet_modelnet", 16, 4, RESNET),
     Recipe("TDPNet, laptop", "tdpnet_modelnet", 32, 4, LAPTOP),
     Recipe("FSPG, VGG-16", "fspg_modelnet", 4, 4),
     Recipe("FSPG, ResNet-18", "fspg_modelnet", 4, 4, RESNET),
+    Recipe("FSPG, laptop", "fspg_modelnet", 4, 4, LAPTOP),
     Recipe("FSPG, laptop", "fspg_modelnet", 12, 4, LAPTOP),
+    Recipe("Quilt's laptop recipe", "cpu/best_modelnet", 32, 2, {"optimizer": {"name": "muon", "lr": 1e-4}}),
 ]
 OTHERS = [
-    Recipe("Quilt, DINOv2 at 112 px, 1,024 points", "cpu/best_modelnet", 32, 2),
     Recipe("AtlasNet, VGG-16", "atlasnet_modelnet", 8, 2),
     Recipe("FoldingNet, VGG-16", "foldingnet_modelnet", 8, 2),
     Recipe("PSGN, VGG-16", "psgn_modelnet", 4, 2),

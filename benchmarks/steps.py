@@ -14,6 +14,7 @@ from pcgen.nn.pretrained import without_pretrained_weights
 from pcgen.runs.building import new_task_and_data
 from pcgen.runs.layers import Config
 from pcgen.tasks.base import Batch, Task
+from pcgen.tasks.optimisation import Muon
 
 from .textbook import TextbookOperations, plain_form
 
@@ -76,6 +77,7 @@ def both_forms(config: Config, device: str = "cpu") -> tuple[Form, Form]:
     task.on_fit_start()  # It sets the trunk cache up.
     batch = move_data_to_device(next(iter(data.train_dataloader())), device)
     batch = {key: each.to(task.dtype) if each.is_floating_point() else each for key, each in batch.items()}
-    adam = torch.optim.Adam([each for each in plain.parameters() if each.requires_grad], task.optimizer.lr)
-    textbook = Form(plain, batch, adam, TextbookOperations(), TextbookOperations(comparable=True))
+    trained, theirs = [each for each in plain.parameters() if each.requires_grad], task.optimizer
+    optimizer = theirs([trained]) if isinstance(theirs, Muon) else torch.optim.Adam(trained, theirs.lr)
+    textbook = Form(plain, batch, optimizer, TextbookOperations(), TextbookOperations(comparable=True))
     return Form(task, batch, task.configure_optimizers()), textbook

@@ -9,6 +9,8 @@ from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
+from pcgen.nn import winograd
+
 from .recipes import FOLDING, LSHAP, Recipe
 from .steps import Form, both_forms
 from .table import Figure, Row, Setup, Table
@@ -44,6 +46,7 @@ def peak_bytes(form: Form) -> int:
     replace(form, batch=first).step()
     form.optimizer.zero_grad()
     held = held_bytes(form)
+    winograd._transforms.cache_clear()  # So that the step builds these tables, and they count
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from what is resident now.

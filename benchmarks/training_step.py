@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import torch
 
-from .recipes import DISSERTATION, LSHAP, OTHERS, Recipe
+from .recipes import HEADLINE, LSHAP, OTHERS, Recipe
 from .steps import both_forms
 from .table import Figure, Row, Setup, Table, milliseconds
 from .timing import median_seconds
@@ -16,11 +16,12 @@ METHOD = (
     "A step of the last training phase, from a batch to updated weights, in float32, with random weights. "
     "The textbook form has the same weights, frozen layers and batch, written as published: codes repeated "
     "and joined to points, loops over patches, every edge's features formed, the whole encoder run each "
-    "step, torch's default Adam, and the fastest peer's neighbours and sampling. pcgen reads a frozen "
-    "trunk's output from its cache; *uncached* is its ratio in a first epoch. A batch of 4 + 8 has four "
-    "queries and eight examples. A prediction is of one shape. *Laptop* is ResNet-18 at 128 px with widths "
-    "of 128-128-64; the papers' models otherwise have their published widths, 224 px and 2,048 points. "
-    "PointFlow's step is on 1,024, and its flow is untrained, so both solvers take fewer steps than later."
+    "step, torch's default Adam (Quilt keeps its Muon), and the fastest peer's neighbours and sampling. "
+    "pcgen reads a frozen trunk's output from its cache; *uncached* is its ratio in a first epoch. A batch "
+    "of 4 + 8 has four queries and eight examples. A prediction is of one shape. *Laptop* is ResNet-18 at "
+    "128 px with widths of 128-128-64; the papers' models otherwise have their published widths, 224 px and "
+    "2,048 points. PointFlow's step is on 1,024, and its flow is untrained, so both solvers take fewer steps "
+    "than later."
 )
 
 
@@ -51,5 +52,5 @@ def tables(setup: Setup) -> Iterator[Table]:
     elif setup.device == "cuda":
         rows = (compare(replace(recipe, target=GPU_TARGET), "cuda", 15, True) for recipe in LSHAP)
     else:
-        rows = (compare(recipe, "cpu", 3, recipe in DISSERTATION) for recipe in (*DISSERTATION, *OTHERS))
+        rows = (compare(recipe, "cpu", 3, recipe in HEADLINE) for recipe in (*HEADLINE, *OTHERS))
     yield Table("Training step and prediction", METHOD, rows)

@@ -98,8 +98,11 @@ class ImageEncoder(Encoder):
         if self.frozen == "none" or not runs_eagerly_on_cpu(image):
             return self.trunk(image)
         with quick_convolutions(image, 8 if to_keep else min(len(image), 8)):
-            images = image.split(max(_PIXELS_AT_ONCE // math.prod(size), 1))
-            parts = [self._one_map(self.trunk(each)) for each in images]
+            at_once, parts = max(_PIXELS_AT_ONCE // math.prod(size), 1), []
+            for images in image.split(at_once):
+                doubled = to_keep and len(images) == 1 < at_once  # torch has other kernels for one picture.
+                part = self._one_map(self.trunk(torch.cat([images, images]) if doubled else images))
+                parts.append(part[: len(images)])
         return torch.cat(parts) if len(parts) > 1 else parts[0]
 
     def _input_size(self, image: Tensor) -> tuple[int, ...]:

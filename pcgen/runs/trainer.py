@@ -64,6 +64,11 @@ def create_trainer(options: dict[str, Any], callbacks: Sequence[Callback] = ()) 
     for name in ("check_val_every_n_epoch", "accumulate_grad_batches"):
         if options.get(name) is not None and options[name] < 1:
             raise PcgenError(f"trainer.{name} must be at least 1, not {options[name]}.")
+    if options.get("sync_batchnorm"):
+        raise PcgenError(
+            "trainer.sync_batchnorm would replace the norms that pcgen's layers compute themselves. Leave it "
+            "out: each device then normalises by its own batch."
+        )
     try:
         trainer = Trainer(**as_launched(options), **_FIXED, callbacks=list(callbacks))
     except (MisconfigurationException, ValueError, RuntimeError) as error:

@@ -1,7 +1,8 @@
 """One picture in, the whole shape out."""
 
+import os
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from itertools import accumulate
 from typing import TYPE_CHECKING
@@ -37,11 +38,15 @@ class SingleView(Task):
             self.caches = self._trunk_caches()
 
     def on_test_start(self) -> None:
-        """Retrieval takes what training has left, but starts no cache that would push another out."""
-        if "retrieval" in self.rivals:
-            as_in_fit = self._trunk_caches(left_out=self.data.store.identities_in("test"))
-            left = tuple(cache for cache in as_in_fit if cache.path.exists())
-            self.caches = left if left and set(self.data.rows("train")) <= set(self.slots) else ()
+        """Retrieval takes what training has left, but starts no cache that would push another out.
+
+        A GPU's TF32 and mixed precision round by more than retrieval allows for.
+        """
+        if "retrieval" in self.rivals and (self.device.type, self.trainer.precision) == ("cpu", "32-true"):
+            with suppress(OSError):  # A test needs no cache folder.
+                as_in_fit = self._trunk_caches(left_out=self.data.store.identities_in("test"))
+                left = tuple(cache for cache in as_in_fit if os.access(cache.path, os.W_OK))
+                self.caches = left if left and set(self.data.rows("train")) <= set(self.slots) else ()
 
     def _trunk_caches(self, left_out: Collection[str] = ()) -> tuple["TrunkCache", ...]:
         # These import timm, which other tasks need not wait for.

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 import pcgen
-from benchmarks.recipes import DISSERTATION, OTHERS
+from benchmarks.recipes import HEADLINE, OTHERS
 from benchmarks.steps import both_forms
 from benchmarks.textbook import REBUILT, REWRITTEN, TextbookOperations, plain_form
 from pcgen import ops
@@ -15,7 +15,7 @@ from pcgen.runs.layers import read_config
 from pcgen.tasks import TASKS
 from tests.support import FROZEN_ENCODER, small_arguments
 
-RECIPES = {recipe.experiment: recipe for recipe in (*DISSERTATION, *OTHERS)}
+RECIPES = {recipe.experiment: recipe for recipe in (*HEADLINE, *OTHERS)}
 SHIPPED = {experiment: read_config(f"experiments/{experiment}.yaml") for experiment in RECIPES}
 SMALLER = {
     "pointcapsnet": {"model.encoder.width": 64},

@@ -102,6 +102,8 @@ def test_outputs_to_keep_are_computed_the_same_way_in_any_batch(resnet, ways):
         resnet.run_trunk(torch.rand(batch, 3, 96, 96), to_keep=True)
         counts.append(len(ways))
     assert counts[0] == counts[1] > 0
+    images = torch.rand(5, 3, 64, 64)
+    assert resnet.run_trunk(images[:1], to_keep=True).equal(resnet.run_trunk(images, to_keep=True)[:1])
 
 
 def test_mixed_precision_and_captured_graphs_get_torchs_own_convolutions(resnet, ways):

@@ -166,6 +166,10 @@ def test_a_run_never_overwrites(pcgen, tmp_path):
     assert [path.name for path in (tmp_path / "run").iterdir()] == ["notes.txt"]
 
 
+def test_synchronised_batch_norm_is_refused(pcgen):
+    assert "own batch" in pcgen("fit", *options(TINY), "--trainer.sync_batchnorm", "true", fails=True)
+
+
 @pytest.mark.parametrize(
     "trainer",
     [

@@ -91,6 +91,9 @@ def test_retrieval_reads_the_trunk_cache_and_picks_the_same_shapes(cache, tmp_pa
     assert tested() == (exact, len(known))
     assert not list((cache / "trunks").iterdir())
 
+    monkeypatch.setenv("PCGEN_CACHE", str(run / "best.ckpt"))  # No folder can be made in a file.
+    assert tested(root=str(next((cache / "stores").glob("*.h5")))) == (exact, len(known))
+
 
 def test_a_training_batch_s_places_stay_on_the_host(image_run):
     data = open_trial(image_run).data
