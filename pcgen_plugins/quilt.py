@@ -48,7 +48,7 @@ class Quilt(FoldingModel):
         support_encoder: EncoderSpec = "pointnet",
         queries: int = 32,
         width: int = 128,
-        depth: int = 4,
+        depth: int = 3,
         tokens: int = 256,
         token_dropout: float = 0.25,
     ) -> None:

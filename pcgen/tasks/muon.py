@@ -42,7 +42,8 @@ class MuonWithAdamW(torch.optim.Optimizer):
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
         for group in self.param_groups:
-            by_shape, others = defaultdict(list), []
+            by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
+            others: list[Tensor] = []
             for each in group["params"]:
                 if each.grad is not None:
                     is_matrix = each.ndim > 1 and min(each.shape[-2:]) >= _LEAST_SIDE
