@@ -1,7 +1,10 @@
 # Quilt, pcgen's own model, on the classes and pictures of lshap_shapenet.yaml.
 # It is cpu/best_modelnet.yaml scaled up, and has been neither tuned nor run at full length.
 seed_everything: 0
-task: {name: single_view, protocol: dissertation, loss: {chamfer: 1, chamfer_l1: 0.2}}
+task:
+  name: single_view
+  protocol: dissertation
+  loss: {chamfer: 1, chamfer_l1: 0.2, emd: {weight: 0.03, samples: 128}}
 model:
   name: quilt
   encoder: {name: vit_small_patch14_dinov2.lvd142m, frozen: all, blocks: 9}
