@@ -5,8 +5,7 @@ the channels, and the results are transformed to 4 x 4 outputs. On a GPU, that i
 """
 
 import math
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import torch
@@ -30,17 +29,16 @@ def _evaluation(terms: int) -> Tensor:
     return torch.tensor([*rows, [0] * (terms - 1) + [1]], dtype=torch.float64, device="cpu")
 
 
-@dataclass(frozen=True)
 class _Transform:
     """A sparse matrix between one map's pixels and its tiles' values, which also does the padding.
 
     `embedding_bag` applies it to all channels in one pass. Dense products would need copies of the tiles.
+    A large map's tables take megabytes, so each direction's is built only if it is used.
     """
 
-    pixels: int
-    tiles: int
-    by_value: tuple[Tensor, ...]  # Each entry's pixel and weight, and each value's count of entries
-    by_pixel: tuple[Tensor, ...]  # Each entry's tile, node and weight, and each pixel's count of entries
+    def __init__(self, height: int, width: int, matrix: Tensor, dtype: torch.dtype) -> None:
+        self.height, self.width, self.matrix, self.dtype = height, width, matrix, dtype
+        self.pixels, self.tiles = height * width, tile_count(height, width)
 
     def spread(self, maps: Tensor) -> Tensor:
         """`(B * pixels, C)` to `(36, B * tiles, C)`."""
@@ -55,9 +53,30 @@ class _Transform:
         sources = torch.arange(0, rows, self.tiles, dtype=torch.int32)[:, None] + (node * rows + tile)
         return _weighted_sums(values.flatten(0, 1), sources, weights, counts)
 
+    @cached_property
+    def by_value(self) -> tuple[Tensor, ...]:
+        """Each entry's pixel and weight, and each value's count of entries."""
+        tile, node, pixel, weights = self._entries()
+        order = (value := 36 * tile + node).argsort(stable=True)
+        return pixel[order], weights[order], value.bincount(minlength=36 * self.tiles).int()
+
+    @cached_property
+    def by_pixel(self) -> tuple[Tensor, ...]:
+        """Each entry's tile, node and weight, and each pixel's count of entries."""
+        tile, node, pixel, weights = self._entries()
+        order = pixel.argsort(stable=True)
+        return tile[order], node[order], weights[order], pixel.bincount(minlength=self.pixels).int()
+
+    def _entries(self) -> tuple[Tensor, ...]:
+        *down, down_weights = _along(self.height, self.matrix)
+        *across, across_weights = _along(self.width, self.matrix)
+        axes = zip(down, across, (tile_count(self.width), 6, self.width), strict=True)
+        places = [(y.int()[:, None] * count + x.int()).flatten() for y, x, count in axes]
+        return *places, torch.outer(down_weights, across_weights).flatten().to(self.dtype)
+
 
 def _weighted_sums(rows: Tensor, sources: Tensor, weights: Tensor, counts: Tensor) -> Tensor:
-    counts, weights = counts.repeat(len(sources)), weights.to(rows.dtype).repeat(len(sources))
+    counts, weights = counts.repeat(len(sources)), weights.repeat(len(sources))
     starts = counts.cumsum(0, dtype=torch.int32) - counts
     return functional.embedding_bag(
         sources.flatten(), rows.detach().contiguous(), starts, mode="sum", per_sample_weights=weights
@@ -72,28 +91,13 @@ def _along(side: int, matrix: Tensor) -> tuple[Tensor, ...]:
     return tile[inside], node[inside], pixel[inside], matrix[node, tap][inside]
 
 
-def _transform(height: int, width: int, matrix: Tensor) -> _Transform:
-    (*down, down_weights), (*across, across_weights) = _along(height, matrix), _along(width, matrix)
-    sizes = (tile_count(width), 6, width)
-    tile, node, pixel = (
-        (y[:, None] * n + x).flatten().int() for y, x, n in zip(down, across, sizes, strict=True)
-    )
-    weights = torch.outer(down_weights, across_weights).flatten()
-    pixels, tiles, value = height * width, tile_count(height, width), 36 * tile + node
-    by_value, by_pixel = value.argsort(stable=True), pixel.argsort(stable=True)
-    return _Transform(
-        pixels,
-        tiles,
-        (pixel[by_value], weights[by_value], value.bincount(minlength=36 * tiles).int()),
-        (tile[by_pixel], node[by_pixel], weights[by_pixel], pixel.bincount(minlength=pixels).int()),
-    )
-
-
 @lru_cache(maxsize=32)
-def _transforms(height: int, width: int) -> tuple[_Transform, _Transform, _Transform]:
+def _transforms(height: int, width: int, dtype: torch.dtype) -> list[_Transform]:
     """The paper's B and A for a whole map, and its G."""
     inputs, outputs, taps = _evaluation(6).inverse().T, _evaluation(4), _evaluation(3)
-    return _transform(height, width, inputs), _transform(height, width, outputs), _transform(3, 3, taps)
+    return [
+        _Transform(*each, dtype) for each in [(height, width, inputs), (height, width, outputs), (3, 3, taps)]
+    ]
 
 
 def _plain(size: tuple[int, int], maps: Tensor, filters: Tensor) -> Tensor:
@@ -109,14 +113,14 @@ class _Convolution(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, maps: Tensor, filters: Tensor, size: tuple[int, int]) -> Tensor:
-        inputs, outputs, taps = _transforms(*size)
+        inputs, outputs, taps = _transforms(*size, maps.dtype)
         ctx.save_for_backward(maps, filters)
         ctx.size = size
         return outputs.collect(inputs.spread(maps).bmm(taps.spread(filters).mT))
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (maps, filters), (inputs, outputs, taps) = ctx.saved_tensors, _transforms(*ctx.size)
+        (maps, filters), (inputs, outputs, taps) = ctx.saved_tensors, _transforms(*ctx.size, gradient.dtype)
         if torch.is_grad_enabled():
             return *plain_gradients(partial(_plain, ctx.size), (maps, filters), gradient), None
         gradient = outputs.spread(gradient)  # (36, B * tiles, O)
