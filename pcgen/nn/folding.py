@@ -99,9 +99,13 @@ class Folding(nn.Module):
 
 
 def _gains_from_pieces(offsets: Tensor, points: Tensor, weight: Tensor) -> bool:
-    """Points must have near neighbours, a switch many outputs to serve, and the whole enough work."""
-    _, axes, size = points.shape
-    return axes <= 3 and size >= 32 and weight.shape[1] >= 32 and offsets.numel() * size >= 2**22
+    """Points must have near neighbours, a switch many outputs to serve, and the whole enough work.
+
+    A single prediction would also have to repay importing Numba.
+    """
+    (_, axes, size), least = points.shape, 2**21 if torch.is_grad_enabled() else 2**22
+    suited = axes <= 3 and size >= 32 and weight.shape[1] >= 32
+    return suited and offsets.shape[1] * size >= 256 and offsets.numel() * size >= least
 
 
 def join_patches(patches: Tensor, num_points: int, code: Tensor) -> Output:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any, Self
 
@@ -97,13 +97,17 @@ class ImageEncoder(Encoder):
         image = ((image - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         if self.frozen == "none" or not runs_eagerly_on_cpu(image):
             return self.trunk(image)
-        with quick_convolutions(image, 8 if to_keep else min(len(image), 8)):
+        with self._quickly(image, 8 if to_keep else min(len(image), 8)):
             at_once, parts = max(_PIXELS_AT_ONCE // math.prod(size), 1), []
             for images in image.split(at_once):
                 doubled = to_keep and len(images) == 1 < at_once  # torch has other kernels for one picture.
                 part = self._one_map(self.trunk(torch.cat([images, images]) if doubled else images))
                 parts.append(part[: len(images)])
         return torch.cat(parts) if len(parts) > 1 else parts[0]
+
+    def _quickly(self, maps: Tensor, batch: int) -> AbstractContextManager[Any]:
+        """A plain transformer has no convolutions to gain on, and would only pay for the search."""
+        return nullcontext() if self.patch else quick_convolutions(maps, batch)
 
     def _input_size(self, image: Tensor) -> tuple[int, ...]:
         if patch := self.patch:  # Padding would put the tokens' positions off the picture's.
@@ -164,7 +168,7 @@ class ImageEncoder(Encoder):
         return known[0] if known else self.run_trunk(image)
 
     def _run_head(self, trunk_output: Tensor) -> Tensor:
-        with quick_convolutions(trunk_output, trunk_output.shape[0]):
+        with self._quickly(trunk_output, trunk_output.shape[0]):
             return self._with_channels_last(self.head(trunk_output))
 
     def _one_map(self, features: object) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from pcgen.nn.norm import running_mean_and_scale, track
 from pcgen.ops.eager import runs_eagerly_on_cpu
 
-_FEWEST_VALUES = 2**20  # Of a layer's input, below which the fused kernel does not repay its call
+_FEWEST_VALUES = 2**18  # Of a layer's input, below which the fused kernel does not repay its call
 
 
 def patch_weights(*shape: int, fan_in: int) -> nn.Parameter:
