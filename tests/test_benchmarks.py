@@ -49,10 +49,8 @@ def test_every_operation_and_metric_has_a_row(tmp_path, monkeypatch):
 def test_a_part_runs_and_is_published(part, tmp_path):
     runner.main(["--toy", "--only", part, "--out", str(tmp_path / "speed.md")])
     page = (tmp_path / "speed.md").read_text()
-    assert (
-        re.search(r"\d(x| ms| s| MB)\b.* \|\n", page)
-        and f"torch {torch.__version__.partition('+')[0]}" in page
-    )
+    assert re.search(r"\d(x| ms| s| MB)\b.* \|\n", page)
+    assert f"torch {torch.__version__.partition('+')[0]}" in page
 
 
 @pytest.mark.slow
