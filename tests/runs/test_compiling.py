@@ -30,11 +30,12 @@ def test_commands_compile_no_kernel_twice(tmp_path):
     log = tmp_path / "compiled.txt"
     environment = os.environ | {"PYTHONPATH": str(tmp_path), "COMPILED": str(log)}
     brief = {"data": {"root": "store.h5"}, "trainer": {"max_epochs": 1}}
-    completion = {"task": {"name": "completion", "partials": "crops"}}
+    completion = {"task": {"name": "completion", "partials": "crops", "train_points": 1024}}
+    wide = {"model": {"hidden": [512, 64]}}  # Large enough for the folding kernels
     commands = [
         ["prepare", "procedural:8", "store.h5", "--image_size", 48, "--scans", 1],
         ["fit", *options(TINY, FROZEN_ENCODER, brief), "--run_dir", "pictures"],
-        ["fit", *options(TINY, CLOUD_MODEL, completion, brief), "--run_dir", "clouds"],
+        ["fit", *options(TINY, CLOUD_MODEL, completion, wide, brief), "--run_dir", "clouds"],
         ["test", "pictures", "--metrics", "emd,approxmatch,fscore", "--data.categories", "lamp"],
     ]
 
