@@ -1,5 +1,6 @@
 # The leaderboard's tables. plan.py explains each key.
 # A row is its table's config with `options` on top, so it keeps that config's encoder unless it names another.
+# The first row's encoder gives the retrieval row. A frozen one's pooled code would make too weak a rival.
 
 shared:  # Rows that serve in several tables. Networks without batch norm get lower learning rates.
   - &quilt
@@ -57,8 +58,8 @@ tables:
     config: lshap_modelnet
     metrics: &reconstruction {chamfer_l2: 1000, emd: 100, fscore: 100}
     rows:
-      ours: &ours {title: Quilt (ours) on DINOv2, config: best_modelnet}
       lshap: {title: L-SHAP}
+      ours: &ours {title: Quilt (ours) on DINOv2, config: best_modelnet}
       atlasnet: {title: AtlasNet, config: atlasnet_modelnet}
       tdpnet: *tdpnet
       attnfold: *attnfold
@@ -84,8 +85,8 @@ tables:
     minutes: 55
     metrics: *reconstruction
     rows:
-      ours: *ours
       lshap: {title: L-SHAP}
+      ours: *ours
       ours_short: {title: "Quilt (ours) on DINOv2, in 19% of the time", config: best_modelnet, share: 0.19}
       lshap_same_encoder: {title: L-SHAP on the same DINOv2, encoder_of: best_modelnet}
       tdpnet: *tdpnet
