@@ -72,7 +72,7 @@ class Folding(nn.Module):
         return self.rest.activated_linear(0, self.norm, features)
 
     def _on_shared_points(self, per_shape: Tensor, points: Tensor) -> Tensor:
-        """The same."""
+        """The second linear layer's `(P, B * n, C)`."""
         slopes: Tensor = self.point_weight  # (P, H, D)
         if isinstance(self.norm, nn.BatchNorm1d):
             per_shape, slopes = self._normalise(self.norm, per_shape, points)
