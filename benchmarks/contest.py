@@ -1,7 +1,6 @@
 """One operation against all its peers, as a row of a table."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +11,7 @@ from torch import Tensor
 
 from .clouds import cloud_pairs
 from .table import Figure, Row, Setup, milliseconds
-from .timing import median_seconds
+from .timing import median_seconds, timed
 
 Case = tuple[str, int, int]  # The kind of cloud, the batch size and the number of points
 
@@ -36,11 +35,7 @@ class Contest:
         """Check each peer's answer, then time all in turns. Slow or hopeless peers are timed just once."""
         answer, seconds = self.ours(), {}
         for name, peer in self.peers.items():
-            start = time.perf_counter()
-            theirs = peer()
-            if torch.cuda.is_initialized():
-                torch.cuda.synchronize()
-            seconds[name] = time.perf_counter() - start
+            theirs, seconds[name] = timed(peer)
             self.check(answer, theirs)
         limit = min(0.5, 2 * min(seconds.values()) + 0.05)
         quick = {name: peer for name, peer in self.peers.items() if seconds[name] < limit}
