@@ -66,6 +66,7 @@ class Table:
     goals: list[Goal]
     published: Sequence[dict[str, Any]] = ()
     minutes: float = 10
+    options: dict[str, Any] = field(default_factory=dict)  # For every row
 
     def seeds(self, row: str) -> Sequence[int]:
         return CLAIM_SEEDS if any(row in claim.rows for claim in self.claims) else CLAIM_SEEDS[:1]
@@ -98,7 +99,10 @@ class Job:
         budget = f"00:{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
         trainer = {"max_epochs": -1, "max_steps": -1, "max_time": budget, "accelerator": "cpu"}
         borrowed = _encoder_options(row.encoder_of) if row.encoder_of else {}
-        layers = (row.options, borrowed, {"trainer": trainer, "seed_everything": self.seed})
+        own: dict[str, Any] = {"trainer": trainer, "seed_everything": self.seed}
+        if row is not next(iter(self.table.rows)):  # Only the first row's is shown, and it is slow.
+            own["task.retrieval"] = False
+        layers = (row.options, borrowed, self.table.options, own)
         config = f"--config={_config_path(row.config or self.table.config)}"
         return [config, *(option for layer in layers for option in as_options(layer))]
 

@@ -79,10 +79,13 @@ tables:
 
   head_to_head:
     title: Our model against the papers'
-    about: The same task with a longer budget, which keeps each whole `fit` command within the hour.
+    about: >-
+      The same task with a longer budget, and with each picture whole, as the papers have it. Unlike a photo, such
+      a picture shows where the shape's centre lies, so these scores are lower than a run with default framing gets.
     data: modelnet10
     config: lshap_modelnet
-    minutes: 55
+    minutes: 40
+    options: {data.framing: whole}
     metrics: *reconstruction
     rows:
       lshap: {title: L-SHAP}
@@ -138,7 +141,7 @@ tables:
       codes, with its C chosen on validation.
     data: modelnet40
     config: attnfold_self_modelnet
-    metrics: {<<: *reconstruction, svm_accuracy: 100}
+    metrics: {chamfer_l2: 1000, fscore: 100, svm_accuracy: 100}
     rows:
       attnfold: {title: AttnFold}
       no_attention: {title: AttnFold without attention, options: {model.attention: false, task.svm: false}}

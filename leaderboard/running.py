@@ -71,9 +71,10 @@ def _warm_up(cell: Cell) -> None:
 
 @contextmanager
 def _caching_in(cache: Path) -> Iterator[None]:
-    """Only prepared data is shared, so that no run finds its frozen encoder's outputs there already."""
+    """No run finds its frozen encoder's outputs there: only prepared data and rivals' scores are shared."""
     cache.mkdir(parents=True, exist_ok=True)
-    (cache / "stores").unlink(missing_ok=True)
-    (cache / "stores").symlink_to(cache_folder("stores").resolve())
+    for shared in ("stores", "scores"):
+        (cache / shared).unlink(missing_ok=True)
+        (cache / shared).symlink_to(cache_folder(shared).resolve())
     with mock.patch.dict(os.environ, PCGEN_CACHE=str(cache.resolve())):
         yield

@@ -156,7 +156,7 @@ def results(tmp_path, monkeypatch):
 
     def run_pcgen(command, *arguments):
         if command == "fit":
-            assert [path.name for path in Path(os.environ["PCGEN_CACHE"]).iterdir()] == ["stores"]
+            assert {path.name for path in Path(os.environ["PCGEN_CACHE"]).iterdir()} == {"stores", "scores"}
         called.append("warm-up" if "--trainer.max_steps=2" in arguments else command)
         assert not main([command, *arguments])
 
