@@ -21,6 +21,7 @@ def run(parser: ArgumentParser, options: list[str]) -> None:
     )
     add("--up", choices=Y_UP, help="The source's up axis (default: that of its layout or format).")
     add("--layout", help="The layout's name, if the source could be read as several.")
+    add("--meshes", action="store_true", help="Keep the meshes too, so that data.stretch can draw them anew.")
     store = prepare(**vars(parser.parse_args(options)))
     print(describe(store))
     print(f"\nThe shapes in {save_sheet(store)} should stand upright. If not, prepare again with --up.")

@@ -11,8 +11,10 @@ from torch.utils.data import Dataset
 
 from pcgen import ops
 from pcgen.data.framing import Framing
+from pcgen.data.geometry import cameras
 from pcgen.data.picture_cache import PictureCache
 from pcgen.data.recolouring import recoloured
+from pcgen.data.stretching import draw_stretch
 from pcgen.files import hash_number
 from pcgen.ops.picking import pick_points
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 Item = dict[str, Any]
 
 _PICTURES_SHARE = 0.2  # Of `data.cache_gb`, and on top of it
+_CAMERAS = cameras()
 
 
 def draw_points(pool: np.ndarray, count: int, farthest: bool, rng: np.random.Generator) -> list[np.ndarray]:
@@ -57,24 +60,24 @@ class ShapeSet(Dataset[Item]):
         return int(self.store.view_counts[row]) if self.images else 1
 
     def fetch(self, row: int, view: int, rng: np.random.Generator) -> Item:
-        """Any row of the chosen categories, with its points as they are, or no `truth` if withheld."""
+        """Any row of the chosen categories, with no `truth` if that is withheld."""
         store = self.store
         item: Item = {"row": row, "label": self.label_of[store.categories[row]], "view": view}
         item["radius"] = np.float32(store.radii[row])
         if store.point_counts[row]:
-            item |= self.clouds(store.points(row), rng)
+            item |= self.clouds(row, rng)
         if self.images:
-            item["image"] = self.picture(row, view, rng)
+            item["image"] = self.picture(item, rng)
         return item
 
-    def clouds(self, pool: np.ndarray, rng: np.random.Generator) -> Item:
-        truth, rest = draw_points(pool, self.points, self.farthest, rng)
+    def clouds(self, row: int, rng: np.random.Generator) -> Item:
+        truth, rest = draw_points(self.store.points(row), self.points, self.farthest, rng)
         if not self.second_sample:
             return {"truth": truth}
         return {"truth": truth, "second_sample": draw_points(rest, self.points, self.farthest, rng)[0]}
 
-    def picture(self, row: int, view: int, rng: np.random.Generator) -> np.ndarray:
-        return self._pictures(row, view)
+    def picture(self, item: Item, rng: np.random.Generator) -> np.ndarray:
+        return self._pictures(item["row"], item["view"])
 
     @cached_property
     def _pictures(self) -> PictureCache:
@@ -96,20 +99,38 @@ class TrainingSet(ShapeSet):
         return self.example(row, int(view), np.random.default_rng([*seed, 1, epoch]))
 
     def example(self, row: int, view: int, rng: np.random.Generator) -> Item:
-        """`fetch`, augmented."""
+        """`fetch`, augmented, and with what only training may know."""
         item = self.fetch(row, view, rng)
+        if self.images and self.store.is_drawn:
+            item["camera"] = view
         return item | {"truth": self.augment(item["truth"], rng)}
 
-    def clouds(self, pool: np.ndarray, rng: np.random.Generator) -> Item:
+    def clouds(self, row: int, rng: np.random.Generator) -> Item:
+        """With `data.stretch`, also the factors that whatever else shows the shape must follow."""
+        pool, stretch = self.store.points(row), self.settings.stretch
         if self.farthest or len(pool) < self.points:
-            return super().clouds(pool, rng)
-        return {"truth": pick_points(pool, self.points, rng)}
+            truth = draw_points(pool, self.points, self.farthest, rng)[0]
+        else:
+            truth = pick_points(pool, self.points, rng)
+        if not stretch:
+            return {"truth": truth}
+        can_follow = not self.images or self.store.has_mesh[row]
+        factors = draw_stretch(pool, stretch, rng) if can_follow else np.ones(3, np.float32)
+        return {"truth": truth * factors, "stretch": factors}
 
-    def picture(self, row: int, view: int, rng: np.random.Generator) -> np.ndarray:
-        if not (settings := self.settings).recolours:
-            return super().picture(row, view, rng)
-        stored = self.store.view(row, view, settings.framing)
-        return recoloured(stored, self.framing, settings.colour_jitter, settings.random_background, rng)
+    def picture(self, item: Item, rng: np.random.Generator) -> np.ndarray:
+        store, settings, row = self.store, self.settings, item["row"]
+        if settings.stretch and store.has_mesh[row]:
+            vertices, faces = store.mesh(row)
+            camera = _CAMERAS[item["view"], None]
+            view = ops.Triangles(vertices * item["stretch"], faces).render(camera, store.image_size)[0]
+        elif settings.recolours:
+            view = store.view(row, item["view"], settings.framing)
+        else:
+            return super().picture(item, rng)
+        if not settings.recolours:
+            return self.framing(view)
+        return recoloured(view, self.framing, settings.colour_jitter, settings.random_background, rng)
 
     def learnt_framing(self) -> Framing:
         """With what a model will have seen, judged by up to 100 of the pictures."""

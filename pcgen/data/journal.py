@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from pcgen.data.records import Record, Skipped
+from pcgen.data.store import PIECES
 from pcgen.errors import PcgenError
 
 _MARK = b"pcgen: unfinished store "
 _ENTRY = struct.Struct("<QQI")  # The shape's number, and its payload's length and checksum
-_BLOBS = ("points", "partials", "views")
 
 
 class Journal:
@@ -49,7 +49,7 @@ class Journal:
             if isinstance(fields, list):
                 yield Skipped(*fields)
             else:
-                yield Record(**fields | {key: list(map(self.file.read, fields[key])) for key in _BLOBS})
+                yield Record(**fields | {key: list(map(self.file.read, fields[key])) for key in PIECES})
 
 
 def as_payload(record: Record | Skipped) -> bytes:
@@ -57,5 +57,5 @@ def as_payload(record: Record | Skipped) -> bytes:
     if isinstance(record, Skipped):
         return f"{json.dumps(record)}\n".encode()
     fields = vars(record)
-    line = json.dumps(fields | {key: list(map(len, fields[key])) for key in _BLOBS})
-    return b"".join([f"{line}\n".encode(), *(blob for key in _BLOBS for blob in fields[key])])
+    line = json.dumps(fields | {key: list(map(len, fields[key])) for key in PIECES})
+    return b"".join([f"{line}\n".encode(), *(blob for key in PIECES for blob in fields[key])])

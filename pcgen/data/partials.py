@@ -67,7 +67,7 @@ class _TrainingPairs(TrainingSet):
     def example(self, row: int, view: int, rng: np.random.Generator) -> Item:
         item = self.fetch(row, view, rng)
         scan = pick_points(self.cutter(self.store, row, None, rng), self.frame.points, rng)
-        both = np.concatenate([item["truth"], scan])
+        both = np.concatenate([item["truth"], scan * item.get("stretch", 1)])
         if self.frame.kind == "stored":
             origin, size = _origin_and_size(self.store, row, self.frame)
             both = both * size + origin

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 IMAGE_SIZE = 224
 MAX_IMAGE_SIZE, MAX_SURFACE_POINTS, MAX_SCANS = 2048, 1_000_000, 100
 # Raise it when the same files and settings would give another store, so that cached ones are not reused.
-PIPELINE_VERSION = 2
+PIPELINE_VERSION = 3
 # Less than this is done before worker processes would have started.
 _SHAPES_WORTH_WORKERS, _BYTES_WORTH_WORKERS = 64, 2**26
 
@@ -43,6 +43,7 @@ def prepare(
     scans: int = 0,
     up: str | None = None,
     layout: str | None = None,
+    meshes: bool = False,
 ) -> Store:
     """Sample and render a data set into a store. After an interruption, the same call goes on.
 
@@ -55,6 +56,7 @@ def prepare(
         scans: Virtual depth scans of each shape that has no partial scans of its own.
         up: The source's up axis, if it is not the usual one of its layout or format.
         layout: The layout's name, if the source could be read as several.
+        meshes: Keep the meshes that the views are drawn from, for `data.stretch`.
     """
     source, store = discover.locate(str(source)), Path(store)
     _check(image_size, surface_points, scans, up)
@@ -62,7 +64,7 @@ def prepare(
         raise PcgenError(
             f"{store} exists and is not a pcgen store, so it is left alone. Choose another name."
         )
-    key = _key(source, categories, image_size, surface_points, scans, up, layout)
+    key = _key(source, categories, image_size, surface_points, scans, up, layout, meshes)
     with (
         FileLock(cache_folder("locks") / digest(str(store.resolve()))),
         tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as scratch,
@@ -72,7 +74,7 @@ def prepare(
         shapes, renders = complete_splits(shapes), not any(shape.images for shape in shapes)
         chosen = set(choose_categories(categories, {shape.category for shape in shapes}, source))
         shapes = [replace(shape, up=up or shape.up) for shape in shapes if shape.category in chosen]
-        _write(store, key, shapes, Recipe(image_size, surface_points, scans, renders), layout)
+        _write(store, key, shapes, Recipe(image_size, surface_points, scans, renders, meshes), layout)
     return Store(store)
 
 
@@ -84,9 +86,11 @@ def open_or_prepare(
     scans: int = 0,
     up: str | None = None,
     layout: str | None = None,
+    meshes: bool = False,
 ) -> Store:
     """`source` itself if it is a store, or else the cached store for just these files and settings."""
-    source, settings = discover.locate(source), (categories, image_size, surface_points, scans, up, layout)
+    source = discover.locate(source)
+    settings = (categories, image_size, surface_points, scans, up, layout, meshes)
     if is_store(Path(source)):
         return Store(Path(source))
     path = cache_folder("stores") / f"{_key(source, *settings)}.h5"
@@ -126,7 +130,7 @@ def _write(store: Path, key: str, shapes: list[Shape], recipe: Recipe, layout: s
             _fill(journal, shapes, recipe)
             first = next(iter(journal))
             if readable := any(isinstance(each, Record) for each in journal):
-                write_store(store, journal, layout, recipe.image_size)
+                write_store(store, journal, layout, recipe)
     except BrokenProcessPool:
         raise PcgenError(
             "A worker was killed, most likely for lack of memory. Run the command again with "

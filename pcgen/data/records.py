@@ -28,6 +28,7 @@ class Recipe(NamedTuple):
     surface_points: int | None
     scans: int
     renders: bool  # Or else the data set has pictures of its own
+    meshes: bool = False  # Whether to keep those that are rendered
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Record:
     points: list[bytes]  # One cloud, or none where the truth is withheld
     partials: list[bytes]
     views: list[bytes]
+    vertices: list[bytes]  # One mesh, or none
+    faces: list[bytes]
 
 
 class Skipped(NamedTuple):
@@ -110,6 +113,7 @@ def _record(shape: Shape, recipe: Recipe) -> Record:
         partials += [_scan(surface, seed, number) for number in range(scans)]
     if size:
         views += [pack_picture(load(), size) for load in shape.images]
+    keeps_mesh = recipe.meshes and is_mesh and renders
     return Record(
         _text(shape.name),
         _text(shape.category),
@@ -121,6 +125,8 @@ def _record(shape: Shape, recipe: Recipe) -> Record:
         points=[points.astype("<f4").tobytes()] if shape.load else [],
         partials=[cloud.astype("<f4").tobytes() for cloud in partials],
         views=views,
+        vertices=[placed(source.vertices).astype("<f4").tobytes()] if keeps_mesh else [],
+        faces=[source.faces.astype("<i4").tobytes()] if keeps_mesh else [],
     )
 
 

@@ -30,6 +30,8 @@ class DataSettings:
             protocol's count if that is more.
         rotation: In training, turn each cloud about the up axis by up to this many degrees.
         jitter: In training, move each point by Gaussian noise, cut off at this distance per axis.
+        stretch: In training, make each shape longer or shorter along each axis, by a factor of up to 1 plus
+            this. Its picture is drawn anew from its mesh; one that has no mesh to draw is not stretched.
         cache_gb: Disk space for the outputs of frozen image encoders, over all runs. Framed pictures take
             up to a fifth as much again. 0 turns both off.
     """
@@ -49,6 +51,7 @@ class DataSettings:
     surface_points: int | None = None
     rotation: float = 0.0
     jitter: float = 0.0
+    stretch: float = 0.0
     cache_gb: float = 10.0
 
     def __post_init__(self) -> None:
@@ -63,7 +66,7 @@ class DataSettings:
         for name, limit in lowest.items():
             if (getattr(self, name) or 0) < limit:
                 raise PcgenError(f"data.{name} must be at least {limit}, not {getattr(self, name)}.")
-        for name in ("colour_jitter", "random_background"):
+        for name in ("colour_jitter", "random_background", "stretch"):
             if not 0 <= getattr(self, name) <= 1:
                 raise PcgenError(f"data.{name} must be from 0 to 1, not {getattr(self, name)}.")
 

@@ -13,11 +13,17 @@ from pcgen.data.geometry import Y_UP
 from pcgen.data.records import Skipped, unpack_view
 from pcgen.errors import PcgenError, reading
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 VERSION_KEY = "pcgen_store_version"
 TEXTS = ("name", "category", "split", "up", "identity")
 # The type of each kind of piece, and the shape of one of its elements
-PIECES = {"points": ("<f4", (3,)), "partials": ("<f4", (3,)), "views": ("u1", ())}
+PIECES = {
+    "points": ("<f4", (3,)),
+    "partials": ("<f4", (3,)),
+    "views": ("u1", ()),
+    "vertices": ("<f4", (3,)),
+    "faces": ("<i4", (3,)),
+}
 
 
 def is_store(path: Path) -> bool:
@@ -40,6 +46,7 @@ class Store:
                 raise PcgenError("an older pcgen wrote this store. Run pcgen prepare on its source again.")
             self.layout, self.fingerprint = str(file.attrs["layout"]), str(file.attrs["fingerprint"])
             self.image_size = int(file.attrs["image_size"])
+            self.is_drawn = bool(file.attrs["drawn"])  # Whether view `i` is that of pcgen's camera `i`
             self.names, self.categories, self.splits, self.ups, self.identities = (
                 file[key].asstr()[:].tolist() for key in TEXTS
             )
@@ -50,6 +57,7 @@ class Store:
         self.up: str = Counter(self.ups).most_common(1)[0][0]
         self.point_counts = np.diff(self._bounds["points"][self._firsts["points"]])  # 0: withheld
         self.partial_counts, self.view_counts = (np.diff(self._firsts[key]) for key in ("partials", "views"))
+        self.has_mesh = np.diff(self._firsts["faces"]) > 0
 
     def __len__(self) -> int:
         return len(self.names)
@@ -77,6 +85,10 @@ class Store:
         packed = self._read("views", row, number).tobytes()
         with reading(self.path, "store"):
             return unpack_view(packed, framing)
+
+    def mesh(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+        """Where `has_mesh`, the vertices and faces that the views show, in the frame of `points`."""
+        return self._read("vertices", row, 0), self._read("faces", row, 0)
 
     def to_source(self, row: int, points: np.ndarray) -> np.ndarray:
         """Points in a shape's stored frame, as float64 in its source's position, units and axes."""

@@ -11,14 +11,14 @@ from typing import Any
 import h5py
 import numpy as np
 
-from pcgen.data.records import Record, Skipped
+from pcgen.data.records import Recipe, Record, Skipped
 from pcgen.data.store import FORMAT_VERSION, PIECES, TEXTS, VERSION_KEY
 from pcgen.files import atomic_write, digest
 
 _CHUNK, _WRITE_BYTES = 2**14, 2**21
 
 
-def write_store(path: Path, records: Iterable[Record | Skipped], layout: str, image_size: int) -> None:
+def write_store(path: Path, records: Iterable[Record | Skipped], layout: str, recipe: Recipe) -> None:
     """Stream `records` to `path`, which keeps what it held unless all of them arrive."""
     columns: dict[str, list[Any]] = {key: [] for key in (*TEXTS, "centre", "radius")}
     skipped = []
@@ -36,9 +36,8 @@ def write_store(path: Path, records: Iterable[Record | Skipped], layout: str, im
                     appender.add(getattr(record, key))
             fingerprint = digest([each.finish() for each in appenders.values()], *map(columns.get, TEXTS))
             file.update(columns, skipped=json.dumps(skipped))
-            file.attrs.update(
-                {VERSION_KEY: FORMAT_VERSION}, layout=layout, image_size=image_size, fingerprint=fingerprint
-            )
+            file.attrs.update({VERSION_KEY: FORMAT_VERSION}, layout=layout, fingerprint=fingerprint)
+            file.attrs.update(image_size=recipe.image_size, drawn=recipe.renders)
         raw.check()
 
 

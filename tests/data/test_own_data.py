@@ -117,7 +117,8 @@ def test_survey_coordinates_and_scans_come_back_as_they_were(tmp_path):
 
 def test_a_shape_without_truth_takes_its_frame_from_its_scan_and_is_not_scored(tmp_path):
     shape = Shape("a", "all", "test", None, partials=[lambda: 9 * cloud(0)], up="y")
-    write_store(tmp_path / "store.h5", [make_record(shape, Recipe(0, None, 0, True))], "test", 0)
+    recipe = Recipe(0, None, 0, True)
+    write_store(tmp_path / "store.h5", [make_record(shape, recipe)], "test", recipe)
     store = Store(tmp_path / "store.h5")
     assert (store.points(0).shape, np.linalg.norm(store.partial(0, 0), axis=1).max().round(5)) == ((0, 3), 1)
     np.testing.assert_allclose(store.to_source(0, store.partial(0, 0)), 9 * cloud(0), atol=1e-5)

@@ -40,7 +40,7 @@ def resident_bytes():
 @pytest.mark.skipif(sys.platform != "linux", reason="Memory is read from /proc.")
 def test_a_large_store_is_written_and_read_in_little_memory(tmp_path):
     shape = replace(procedural_shapes(1)[0], split="train", up="y")
-    record = make_record(shape, Recipe(0, 16384, 0, True))
+    record = make_record(shape, recipe := Recipe(0, 16384, 0, True))
     held = [resident_bytes()]
 
     def records():
@@ -48,7 +48,7 @@ def test_a_large_store_is_written_and_read_in_little_memory(tmp_path):
             held.append(resident_bytes())
             yield record
 
-    write_store(tmp_path / "store.h5", records(), "test", 0)
+    write_store(tmp_path / "store.h5", records(), "test", recipe)
     store = Store(tmp_path / "store.h5")
     for row in range(len(store)):
         assert store.points(row).tobytes() == record.points[0]
