@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-_LEAST_SIDE = 64  # Thinner matrices hold coordinates or convolution kernels, which AdamW suits better.
+_LEAST_SIDE = 32  # Thinner matrices hold coordinates, which AdamW suits better.
 _MOMENTUM = 0.95
 _QUINTIC, _ITERATIONS = (3.4445, -4.7750, 2.0315), 5
 
@@ -28,10 +28,15 @@ def orthogonalised(matrices: Tensor) -> Tensor:
     return matrices
 
 
+def _as_matrices(weight: Tensor) -> Tensor:
+    """A picture's convolution is one matrix, with a row for each output channel."""
+    return weight.flatten(1) if weight.ndim == 4 else weight
+
+
 class MuonWithAdamW(torch.optim.Optimizer):
     """A matrix's step is scaled to the size of AdamW's (Liu et al., 2025), so one rate serves both.
 
-    A parameter of more than two axes is a stack of matrices, as the patches of a folding layer are.
+    A parameter of three axes is a stack of matrices, as the patches of a folding layer are.
     """
 
     def __init__(
@@ -46,7 +51,7 @@ class MuonWithAdamW(torch.optim.Optimizer):
             others: list[Tensor] = []
             for each in group["params"]:
                 if each.grad is not None:
-                    is_matrix = each.ndim > 1 and min(each.shape[-2:]) >= _LEAST_SIDE
+                    is_matrix = each.ndim > 1 and min(_as_matrices(each).shape[-2:]) >= _LEAST_SIDE
                     (by_shape[each.shape] if is_matrix else others).append(each)
             for alike in by_shape.values():
                 self._muon(alike, group)
@@ -59,12 +64,13 @@ class MuonWithAdamW(torch.optim.Optimizer):
         directions = []
         for each, momentum in zip(alike, self._kept(alike, "momentum"), strict=True):
             assert each.grad is not None
-            directions.append(each.grad.lerp(momentum.lerp_(each.grad, 1 - _MOMENTUM), _MOMENTUM))  # Nesterov
+            nesterov = each.grad.lerp(momentum.lerp_(each.grad, 1 - _MOMENTUM), _MOMENTUM)
+            directions.append(_as_matrices(nesterov))
         stack = torch.stack(directions)
         steps = orthogonalised(stack.flatten(0, -3)).reshape_as(stack)
         rate = 0.2 * max(stack.shape[-2:]) ** 0.5 * group["lr"]
         for each, step in zip(alike, steps, strict=True):
-            each.mul_(1 - group["lr"] * group["weight_decay"]).sub_(step, alpha=rate)
+            each.mul_(1 - group["lr"] * group["weight_decay"]).sub_(step.reshape_as(each), alpha=rate)
 
     @torch.no_grad()
     def _adamw(self, parameters: list[Tensor], group: dict[str, Any]) -> None:

@@ -55,7 +55,7 @@ class AdamW(Adam):
 
 @dataclass(frozen=True)
 class Muon(AdamW):
-    """Orthogonalised momentum for weight matrices of at least 64 by 64, and AdamW for all else."""
+    """Orthogonalised momentum for weight matrices of at least 32 by 32, and AdamW for all else."""
 
     def __call__(self, groups: list[list[nn.Parameter]], fuse: bool = True) -> torch.optim.Optimizer:
         return MuonWithAdamW([{"params": group} for group in groups], self.lr, self.betas, self.weight_decay)

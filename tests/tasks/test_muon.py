@@ -38,8 +38,17 @@ def test_matrices_move_as_under_torchs_muon():
     torch.testing.assert_close(ours, theirs, atol=5e-4, rtol=0)  # Its bfloat16; the steps come to 2e-2.
 
 
-def test_thin_matrices_vectors_and_kernels_move_as_under_adamw():
-    ours, theirs = twins((3, 128), (128,), (64, 64, 3, 3), ())
+def test_a_convolution_moves_as_the_matrix_of_its_output_channels():
+    (kernels,), (matrix,) = twins((32, 8, 3, 3))
+    kernels.data = kernels.data.contiguous(memory_format=torch.channels_last)
+    matrix.data = matrix.data.flatten(1)
+    descend(Muon(**SETTINGS)([[kernels]]), [kernels], range(3))
+    descend(torch.optim.Muon([matrix], **SETTINGS, adjust_lr_fn="match_rms_adamw"), [matrix], range(3))
+    torch.testing.assert_close(kernels.flatten(1), matrix, atol=5e-4, rtol=0)
+
+
+def test_thin_matrices_and_vectors_move_as_under_adamw():
+    ours, theirs = twins((3, 128), (128,), (64, 3, 3, 3), ())
     descend(Muon(**SETTINGS)([ours, []]), ours, range(3))
     descend(torch.optim.AdamW(theirs, **SETTINGS), theirs, range(3))
     torch.testing.assert_close(ours, theirs)
