@@ -11,8 +11,6 @@ from typing import Any
 import yaml
 
 from pcgen.errors import unknown
-from pcgen.runs.config import resolve
-from pcgen.runs.layers import read_config
 
 ROOT = Path(__file__).parent.parent
 CLAIM_SEEDS = (0, 1, 2)
@@ -23,7 +21,6 @@ class Row:
     title: str
     config: str | None = None  # In experiments/cpu/, in place of the table's
     options: dict[str, Any] = field(default_factory=dict)
-    encoder_of: str | None = None  # The config whose encoder, and pictures for it, this row takes
     share: float = 1.0  # Of the table's budget
     run_of: str | None = None  # The row whose weights this one tests, with the options `test`
     test: dict[str, Any] = field(default_factory=dict)
@@ -98,11 +95,10 @@ class Job:
         minutes, seconds = divmod(max(round(60 * self.minutes * row.share), 1), 60)
         budget = f"00:{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
         trainer = {"max_epochs": -1, "max_steps": -1, "max_time": budget, "accelerator": "cpu"}
-        borrowed = _encoder_options(row.encoder_of) if row.encoder_of else {}
         own: dict[str, Any] = {"trainer": trainer, "seed_everything": self.seed}
-        if row is not next(iter(self.table.rows)):  # Only the first row's is shown, and it is slow.
+        if row is not next(iter(self.table.rows.values())):  # Only the first row's is shown, and it is slow.
             own["task.retrieval"] = False
-        layers = (row.options, borrowed, self.table.options, own)
+        layers = (row.options, self.table.options, own)
         config = f"--config={_config_path(row.config or self.table.config)}"
         return [config, *(option for layer in layers for option in as_options(layer))]
 
@@ -115,12 +111,6 @@ def as_options(layer: Mapping[str, Any]) -> list[str]:
 
 def _config_path(name: str) -> Path:
     return ROOT / "experiments" / "cpu" / f"{name}.yaml"
-
-
-def _encoder_options(name: str) -> dict[str, Any]:
-    config = resolve([read_config(_config_path(name))])
-    data = {key: config["data"][key] for key in ("image_size", "cache_gb")}
-    return {"model.encoder": config["model"]["encoder"], "data": data}
 
 
 def read_plan() -> dict[str, Table]:

@@ -1,11 +1,11 @@
 # The leaderboard's tables. plan.py explains each key.
 # A row is its table's config with `options` on top, so it keeps that config's encoder unless it names another.
-# The first row's encoder gives the retrieval row. A frozen one's pooled code would make too weak a rival.
+# The first row's encoder gives the retrieval row.
 
 shared:  # Rows that serve in several tables. Networks without batch norm get lower learning rates.
   - &quilt
     title: Quilt (ours)
-    options: {model: {name: quilt, width: 128}, optimizer: {name: muon, lr: 4e-3}}
+    options: {model: {name: quilt}, optimizer: {name: muon, lr: 5e-3}}
   - &lshap
     title: L-SHAP
     options: {model: {name: lshap, primitives: 4, hidden: [128, 128, 64]}}
@@ -59,7 +59,7 @@ tables:
     metrics: &reconstruction {chamfer_l2: 1000, emd: 100, fscore: 100}
     rows:
       lshap: {title: L-SHAP}
-      ours: &ours {title: Quilt (ours) on DINOv2, config: best_modelnet}
+      ours: &ours {title: Quilt (ours), config: best_modelnet}
       atlasnet: {title: AtlasNet, config: atlasnet_modelnet}
       tdpnet: *tdpnet
       attnfold: *attnfold
@@ -88,10 +88,13 @@ tables:
     options: {data.framing: whole}
     metrics: *reconstruction
     rows:
-      lshap: {title: L-SHAP}
       ours: *ours
-      ours_short: {title: "Quilt (ours) on DINOv2, in 19% of the time", config: best_modelnet, share: 0.19}
-      lshap_same_encoder: {title: L-SHAP on the same DINOv2, encoder_of: best_modelnet}
+      lshap: {title: L-SHAP}
+      ours_short: {title: "Quilt (ours), in 19% of the time", config: best_modelnet, share: 0.19}
+      lshap_same_encoder:
+        title: L-SHAP with Quilt's encoder, stretching, loss and optimiser
+        config: best_modelnet
+        options: {model: {name: lshap, primitives: 8, hidden: [128, 128, 64]}}
       tdpnet: *tdpnet
       attnfold: *attnfold
     goals:

@@ -20,6 +20,7 @@ class Inputs:
     num_points: int = 2048  # How many points to generate
     variant: int = 0  # 0 asks for the model's one answer, and each other number for another plausible shape
     episodes: int = 1  # In training, the batch and its support may be this many equal runs, one per category
+    camera: Tensor | None = None  # (B,), in training alone: which of pcgen's cameras drew `image`, if one did
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,14 @@ from .folding import join_patches as join_patches
 from .geometry_transformer import GeometryBlock as GeometryBlock
 from .geometry_transformer import Grouper as Grouper
 from .geometry_transformer import token_graph as token_graph
+from .heading import Heading as Heading
 from .joined import on_joined as on_joined
 from .lattice import ShiftedLattice as ShiftedLattice
 from .patch_mlp import PatchMLP as PatchMLP
 from .pooling import PooledMLP as PooledMLP
 from .primitives import Primitives as Primitives
 from .primitives import Transform as Transform
+from .query_layers import QueryLayers as QueryLayers
 from .seeds import SeedGeneration as SeedGeneration
 from .seeds import SeedPropagation as SeedPropagation
 from .seeds import cut_into_patches as cut_into_patches
@@ -36,3 +38,4 @@ from .templates import sample_square as sample_square
 from .thinning import farthest as farthest
 from .thinning import thin as thin
 from .tokens import TokenEmbedding as TokenEmbedding
+from .tokens import fewer_tokens as fewer_tokens

@@ -14,6 +14,7 @@ from pcgen.errors import PcgenError, first_line
 from pcgen.model import Encoder, Features, Inputs
 from pcgen.nn.convolutions import quick_convolutions
 from pcgen.nn.pretrained import fetch_weights
+from pcgen.nn.small_cnn import cell_centres
 from pcgen.nn.split import before_last_stage, split_after, stage_widths
 from pcgen.ops.eager import runs_eagerly_on_cpu
 
@@ -146,8 +147,7 @@ class ImageEncoder(Encoder):
         stages = (*map(self._with_channels_last, seen[-1:]), last)
         grids = [self._as_grid(each, inputs.image) for each in stages]  # (B, H, W, C)
         height, width = grids[-1].shape[1:3]
-        y, x = ((torch.arange(size, device=last.device) + 0.5) / size * 2 - 1 for size in (height, width))
-        positions = torch.cartesian_prod(y, x).flip(1).expand(last.shape[0], -1, -1)  # (B, H * W, 2), as x, y
+        positions = cell_centres(height, width, last.device).expand(last.shape[0], -1, -1)
         maps = tuple(grid.permute(0, 3, 1, 2) for grid in grids)
         return Features(last.flatten(1, -2).mean(1), grids[-1].flatten(1, 2), positions, maps)
 

@@ -26,6 +26,9 @@ class SingleView(Task):
     def source_input(self, batch: Batch) -> Tensor:
         return self.model_input(batch["image"])
 
+    def inputs(self, batch: Batch, num_points: int | None = None) -> Inputs:
+        return replace(super().inputs(batch, num_points), camera=batch.get("camera"))
+
     def model_input(self, images: Tensor) -> Tensor:
         return as_model_input(images, self.is_grey).to(self.dtype)
 
@@ -57,7 +60,7 @@ class SingleView(Task):
         encoders = [
             part for part in self.modules() if isinstance(part, ImageEncoder) and part.frozen != "none"
         ]
-        if not encoders or not settings.cache_gb or settings.recolours:
+        if not encoders or not settings.cache_gb or settings.recolours or settings.stretch:
             return ()
         in_use = data.rows("train") + data.rows("val")  # The budget goes to these alone.
         rows = [row for row in in_use if store.identities[row] not in left_out]
