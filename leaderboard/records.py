@@ -90,8 +90,3 @@ def scores_of(records: Sequence[Record], row: str, column: str) -> dict[int, flo
     return {
         int(each["seed"]): float(each[column]) for each in records if each["row"] == row and each.get(column)
     }
-
-
-def validations(record: Record) -> list[tuple[float, float]]:
-    looks = (look.split(":") for look in record["validation"].split())
-    return [(float(seconds), float(score)) for seconds, score in looks]

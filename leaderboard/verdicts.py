@@ -1,6 +1,5 @@
 """The papers' claims and our own goals, judged from records of one budget and one set of test shapes."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from scipy import stats
 from pcgen.report.headings import sign_of_worse
 
 from .plan import CLAIM_SEEDS, Claim, Table
-from .records import Record, scores_of, validations
+from .records import Record, scores_of
 
 _OURS, _SAME_ENCODER = ("ours", "ours_short"), "lshap_same_encoder"
 
@@ -52,7 +51,7 @@ def judge(table: Table, records: Sequence[Record]) -> Iterator[Verdict]:
             yield _goal(goal.text, f"{score:.2f}", goal.at_least <= score <= goal.at_most)
     if _SAME_ENCODER in table.rows:
         yield from _margins(table, records)
-        yield from _time_to_reach(records)
+        yield from _time_to_reach(table, records)
 
 
 def _goal(statement: str, evidence: str, met: bool) -> Verdict:
@@ -86,19 +85,13 @@ def _margins(table: Table, records: Sequence[Record]) -> Iterator[Verdict]:
             yield _goal("The gain is not the encoder's alone", steps, ours < means[_SAME_ENCODER])
 
 
-def _time_to_reach(records: Sequence[Record]) -> Iterator[Verdict]:
-    """L-SHAP's final score is its best on validation, as those are the weights that it keeps."""
-    rivals = [record for record in records if record["row"] == "lshap"]
-    seeds = [[record for record in records if record["row"] == row] for row in _OURS]
-    if not (rivals and any(seeds)):
+def _time_to_reach(table: Table, records: Sequence[Record]) -> Iterator[Verdict]:
+    """By a short run's own test: among many looks at the small validation split, one may be lucky."""
+    rows = ("ours_short", "lshap")
+    ours, theirs = (_mean(table, records, row, "chamfer_l2") for row in rows)
+    if ours is None or theirs is None:
         return
-    wanted = np.mean([min(score for _, score in validations(record)) for record in rivals])
-    took = np.mean([float(record["seconds"]) for record in rivals])
-
-    def reached(record: Record) -> float:
-        return min((seconds for seconds, score in validations(record) if score <= wanted), default=math.inf)
-
-    needed = min(np.mean([reached(record) for record in runs]) for runs in seeds if runs)
-    evidence = f"{needed / 60:.1f} of {took / 60:.1f} minutes" if needed < math.inf else "Not reached"
-    statement = "Ours reaches L-SHAP's final validation score in a fifth of L-SHAP's time"
-    yield _goal(statement, evidence, needed <= took / 5)
+    short, long = (np.mean(list(scores_of(records, row, "seconds").values())) / 60 for row in rows)
+    evidence = f"{ours:.2f} after {short:.1f} minutes, against {theirs:.2f} after {long:.1f}"
+    statement = "Ours reaches L-SHAP's final score in a fifth of L-SHAP's time"
+    yield _goal(statement, evidence, bool(ours <= theirs and short <= long / 5))

@@ -92,7 +92,12 @@ def test_the_clock_alone_ends_a_run_and_the_same_encoder_is_ours():
     assert [each["trainer"]["max_time"] for each in (ours, short)] == ["00:01:40:00", "00:00:19:00"]
     assert (same["trainer"]["max_epochs"], same["trainer"]["max_steps"]) == (-1, -1)
     assert (same["model"]["name"], same["model"]["encoder"]) == ("lshap", ours["model"]["encoder"])
-    assert same["data"]["image_size"] == ours["data"]["image_size"]
+    assert same["data"] == ours["data"]
+
+
+def test_only_a_tables_first_row_is_tested_against_retrieval():
+    jobs = choose_jobs(TABLES, ["head_to_head/ours", "head_to_head/lshap"], [], None)
+    assert [config_of(job)["task"]["retrieval"] for job in jobs] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -113,11 +118,15 @@ def test_shots_are_compared_within_each_run_and_a_worse_score_is_no_divergence()
     assert verdicts("few_shot", fspg + without) == ["Holds", "Holds", "Fails", "Holds", "Fails"]
 
 
-@pytest.mark.parametrize(("chamfer", "reached", "verdict"), [(0.0052, 110, "Met"), (0.0058, 130, "Missed")])
-def test_the_head_to_head(chamfer, reached, verdict):
+@pytest.mark.parametrize(
+    ("chamfer", "short", "seconds", "verdict"),
+    [(0.0052, 0.008, 110, "Met"), (0.0058, 0.008, 130, "Missed"), (0.0058, 0.0081, 110, "Missed")],
+)
+def test_the_head_to_head(chamfer, short, seconds, verdict):
     records = [
-        record("ours", 0, chamfer, emd=0.1, fscore=0.1, validation=f"50:0.009 {reached}:0.0069 600:0.005"),
-        record("lshap", 0, 0.008, emd=0.2, fscore=0.2, validation="300:0.007 600:0.0095"),
+        record("ours", 0, chamfer, emd=0.1, fscore=0.1),
+        record("ours_short", 0, short, emd=0.1, fscore=0.1, seconds=seconds),
+        record("lshap", 0, 0.008, emd=0.2, fscore=0.2),
         record("tdpnet", 0, 0.0075, emd=0.3, fscore=0.05),
         record("lshap_same_encoder", 0, 0.0055, emd=0.05, fscore=0.3),
     ]

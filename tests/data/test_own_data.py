@@ -175,3 +175,4 @@ def test_own_pictures_train_test_and_predict(pcgen, tmp_path):
             np.testing.assert_array_equal(served, Framing(48, busy=True).photo(original.convert("RGBA")))
         assert served[:, 30, 30].tolist() == [140, 0, 90]
     assert served[:, 0].min() == 255  # The wide picture is padded, not stretched.
+    assert not shapes.store.is_drawn  # Or training would take a picture's number for a camera's.

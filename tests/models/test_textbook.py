@@ -19,7 +19,6 @@ RECIPES = {recipe.experiment: recipe for recipe in (*HEADLINE, *OTHERS)}
 SHIPPED = {experiment: read_config(f"experiments/{experiment}.yaml") for experiment in RECIPES}
 SMALLER = {
     "pointcapsnet": {"model.encoder.width": 64},
-    "quilt": {"model.encoder.blocks": None},
     "psgnet": {"data.batch_size": 2},
     "pointflow": {"model.tolerance": 1e-7},  # The two solvers' steps differ, so they agree only so far.
 }

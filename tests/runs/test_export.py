@@ -31,7 +31,7 @@ def slow(*values):
         slow("psgn", "single_view", IMAGE_ENCODER),
         slow("cgce", EPISODES, IMAGE_ENCODER),
         slow("fspg", EPISODES, IMAGE_ENCODER),
-        slow("quilt", "single_view", IMAGE_ENCODER),
+        slow("quilt", "single_view", "small_cnn"),
     ],
 )
 def test_onnxruntime_agrees_with_torch_at_any_batch_size(pcgen, tmp_path, name, task, encoder):

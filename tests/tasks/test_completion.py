@@ -165,8 +165,9 @@ def test_training_frames_a_scan_as_prediction_does_and_tanh_reaches_the_truth(me
 
 
 @pytest.mark.parametrize("frame", ["scan", "stored"])
-def test_a_scan_stays_on_its_truth_through_mirrors_and_turns(cars, frame):
-    shapes = data_of(cars, {"rotation": 180}, protocol="pcn", frame=frame, mirror=True).training_set()
+def test_a_scan_stays_on_its_truth_through_mirrors_turns_and_stretches(cars, frame):
+    changes = {"rotation": 180, "stretch": 0.5}
+    shapes = data_of(cars, changes, protocol="pcn", frame=frame, mirror=True).training_set()
     for epoch in range(5):
         item = shapes[epoch, 0]
         assert distances(item["partial"], item["truth"]).min(1).max() < 1e-5
