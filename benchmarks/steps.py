@@ -46,9 +46,8 @@ class Form:
     def predict(self) -> Tensor:
         """The batch's first shape, from the first episode's examples if it has any."""
         with self.operations:
-            return self.task.model(
-                self.task.inputs({key: each[:1] for key, each in self.batch.items()})
-            ).points
+            first = {key: each[:1] for key, each in self.batch.items() if key != "camera"}
+            return self.task.model(self.task.inputs(first)).points
 
     def uncached(self) -> "Form":
         """The same weights and optimiser, with the frozen trunk run in every step, as in a first epoch."""

@@ -5,7 +5,7 @@
 shared:  # Rows that serve in several tables. Networks without batch norm get lower learning rates.
   - &quilt
     title: Quilt (ours)
-    options: {model: {name: quilt}, optimizer: {name: muon, lr: 5e-3}}
+    options: {model: &quilt_model {name: quilt, width: 96}, optimizer: &muon {name: muon, lr: 5e-3}}
   - &lshap
     title: L-SHAP
     options: {model: {name: lshap, primitives: 4, hidden: [128, 128, 64]}}
@@ -205,7 +205,7 @@ tables:
     metrics: {chamfer_l2: 100, sinkhorn: 100}
     rows:
       fspg: {title: FSPG, config: fspg_modelnet}
-      ours: {<<: *quilt, config: fspg_modelnet}
+      ours: {<<: *quilt, config: fspg_modelnet, options: {model: {<<: *quilt_model, support: true}, optimizer: *muon}}
       no_intra_support:
         {title: FSPG without intra-support training, config: fspg_modelnet, options: {model.intra_support: 0}}
       atlasnet: {title: "AtlasNet, zero-shot"}

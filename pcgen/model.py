@@ -11,7 +11,7 @@ from pcgen.registry import MODELS, check_arguments
 
 @dataclass(frozen=True)
 class Inputs:
-    """What a model may see. It is given only the fields that it `reads`, and never the target."""
+    """What a model may see. It gets what it `reads`, with a picture's `camera`, and never the target."""
 
     image: Tensor | None = None  # (B, 3, H, W), RGB in [0, 1]
     points: Tensor | None = None  # (B, M, 3)

@@ -44,7 +44,7 @@ class Quilt(FoldingModel):
         heading: Whether to decide a picture's side. If the shapes face any which way, that cannot be learnt:
             outputs are then sharp but turned at random, and without it blurred but better scored.
         tiling_steps: For so many steps, a fading loss spreads the patches' centres over the shape. Without
-            it, patches grow large and lie on top of one another.
+            it, patches grow large and lie on top of one another. Steps before `--init_from` count too.
     """
 
     paper = "pcgen's own"

@@ -183,7 +183,7 @@ def _open(settings: DataSettings, points: int | None, images: bool, scans: int) 
     root, image_size = settings.root, settings.image_size if images else 0
     # Enough for the truth, and for the floor's second sample.
     kept = settings.surface_points or max(SURFACE_POINTS, 2 * (points or 0))
-    meshes = images and settings.stretch > 0
+    meshes = images and settings.stretch > 0  # A test asks for them too, so as to find its run's store.
     store = open_or_prepare(
         root, settings.categories, image_size, kept, scans, settings.up, settings.layout, meshes
     )
@@ -197,11 +197,6 @@ def _open(settings: DataSettings, points: int | None, images: bool, scans: int) 
     if images and store.image_size != image_size:
         log.warning(
             "The store's %d-pixel views are resized to data.image_size, %d.", store.image_size, image_size
-        )
-    if meshes and not store.has_mesh.any():
-        log.warning(
-            "data.stretch has no effect: it needs meshes whose pictures pcgen draws, and a store that was "
-            "prepared with --meshes."
         )
     return store
 

@@ -14,8 +14,8 @@ from pcgen.errors import PcgenError, first_line
 from pcgen.model import Encoder, Features, Inputs
 from pcgen.nn.convolutions import quick_convolutions
 from pcgen.nn.pretrained import fetch_weights
-from pcgen.nn.small_cnn import cell_centres
 from pcgen.nn.split import before_last_stage, split_after, stage_widths
+from pcgen.nn.tokens import cell_positions
 from pcgen.ops.eager import runs_eagerly_on_cpu
 
 _PIXELS_AT_ONCE = 8 * 224 * 224  # On the CPU, a trunk gains no speed from more, and takes more memory.
@@ -146,10 +146,8 @@ class ImageEncoder(Encoder):
             last = self._run_head(start)
         stages = (*map(self._with_channels_last, seen[-1:]), last)
         grids = [self._as_grid(each, inputs.image) for each in stages]  # (B, H, W, C)
-        height, width = grids[-1].shape[1:3]
-        positions = cell_centres(height, width, last.device).expand(last.shape[0], -1, -1)
         maps = tuple(grid.permute(0, 3, 1, 2) for grid in grids)
-        return Features(last.flatten(1, -2).mean(1), grids[-1].flatten(1, 2), positions, maps)
+        return Features(last.flatten(1, -2).mean(1), grids[-1].flatten(1, 2), cell_positions(maps[-1]), maps)
 
     def _earlier_stage_is_hidden(self) -> bool:
         """Whether it ends deep in the trunk, of which only the output can be known."""

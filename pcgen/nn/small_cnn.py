@@ -6,14 +6,9 @@ from torch import Tensor, nn
 from pcgen.errors import PcgenError
 from pcgen.model import Encoder, Features, Inputs
 from pcgen.nn.dense import normed_mlp
+from pcgen.nn.tokens import cell_positions
 
 _CELLS = 16  # A side of the first map has so many. Each later stage halves it.
-
-
-def cell_centres(height: int, width: int, device: torch.device) -> Tensor:
-    """`(height * width, 2)`, row by row, as x and y from -1 to 1."""
-    y, x = ((torch.arange(size, device=device) + 0.5) / size * 2 - 1 for size in (height, width))
-    return torch.cartesian_prod(y, x).flip(1)
 
 
 def _convolution(before: int, after: int, kernel: int = 3, stride: int = 1) -> nn.Module:
@@ -69,7 +64,7 @@ class SmallCNN(Encoder):
         coarse = self.third(fine)  # (B, 2 * C, 4, 4)
         cells = torch.cat([fine, nn.functional.interpolate(coarse, scale_factor=2.0)], 1)
         tokens = cells.permute(0, 2, 3, 1).flatten(1, 2)  # (B, 64, 3 * C)
-        positions = cell_centres(*fine.shape[2:], fine.device).to(fine.dtype).expand(fine.shape[0], -1, -1)
+        positions = cell_positions(fine).to(fine.dtype)
         return Features(
             self.to_code(coarse.permute(0, 2, 3, 1).flatten(1)), tokens, positions, (fine, coarse)
         )

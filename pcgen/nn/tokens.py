@@ -10,6 +10,12 @@ from pcgen.nn.dense import RowNorm, mlp
 from pcgen.nn.thinning import thin
 
 
+def cell_positions(maps: Tensor) -> Tensor:
+    """`(B, H * W, 2)` for `(B, C, H, W)` maps: row by row, as x and y from -1 to 1."""
+    y, x = ((torch.arange(size, device=maps.device) + 0.5) / size * 2 - 1 for size in maps.shape[2:])
+    return torch.cartesian_prod(y, x).flip(1).expand(maps.shape[0], -1, -1)
+
+
 def fewer_tokens(features: Features, count: int, random: bool) -> Features:
     """At most `count` of them, the same of every shape in the batch."""
     tokens, positions = features.tokens, features.positions

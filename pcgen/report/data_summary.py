@@ -39,6 +39,8 @@ def describe(store: Store) -> str:
             lacking = [store.names[row] for row in np.flatnonzero(numbers == 0)]
             but = f"; {len(lacking):,} without: {some_of(lacking, 5)}" if lacking else ""
             lines.append(f"{kind.capitalize()} per shape: {span}{but}.")
+    if store.has_mesh.any():
+        lines.append(f"Meshes kept, for data.stretch: {store.has_mesh.sum():,}.")
     if empty := [split for split in _SPLITS if split not in store.splits]:
         lines.append(f"There are no {' or '.join(empty)} shapes.")
     return "\n".join(lines)

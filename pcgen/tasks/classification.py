@@ -33,6 +33,7 @@ def svm_accuracy(train: Labelled, val: Labelled | None, test: Labelled) -> tuple
     from sklearn.svm import LinearSVC
 
     def accuracy(penalty: float, known: Labelled, asked: Labelled) -> float:
+        # The dual problem has the same answer, and is several times quicker at a small C.
         solver = LinearSVC(C=penalty, dual=True, tol=0.01, max_iter=10_000, random_state=0)
         svm = make_pipeline(StandardScaler(with_std=False), Normalizer(), solver)
         return float(svm.fit(*known).score(*asked))

@@ -1,5 +1,6 @@
 """One picture in, the whole shape out."""
 
+import logging
 import os
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -15,6 +16,8 @@ from pcgen.tasks.base import Batch, Task
 
 if TYPE_CHECKING:
     from pcgen.data.trunk_cache import TrunkCache
+
+log = logging.getLogger(__name__)
 
 
 class SingleView(Task):
@@ -37,8 +40,18 @@ class SingleView(Task):
         return self.about.get("image", {}).get("grey", False)
 
     def on_fit_start(self) -> None:
-        if not self.phase.on_clouds:
-            self.caches = self._trunk_caches()
+        if self.phase.on_clouds:
+            return
+        self.caches = self._trunk_caches()
+        if self.data.settings.stretch and not self._redraws:
+            log.warning(
+                "data.stretch has no effect: it needs meshes whose pictures pcgen draws, and a store that "
+                "was prepared with --meshes."
+            )
+
+    @property
+    def _redraws(self) -> bool:
+        return bool(self.data.settings.stretch and self.data.store.has_mesh.any())
 
     def on_test_start(self) -> None:
         """Retrieval takes what training has left, but starts no cache that would push another out.
@@ -60,7 +73,7 @@ class SingleView(Task):
         encoders = [
             part for part in self.modules() if isinstance(part, ImageEncoder) and part.frozen != "none"
         ]
-        if not encoders or not settings.cache_gb or settings.recolours or settings.stretch:
+        if not encoders or not settings.cache_gb or settings.recolours or self._redraws:
             return ()
         in_use = data.rows("train") + data.rows("val")  # The budget goes to these alone.
         rows = [row for row in in_use if store.identities[row] not in left_out]

@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
+import torch
 
+from pcgen.cli.main import main
 from pcgen.data.geometry import cameras
 from pcgen.data.module import ShapeData
 from pcgen.data.prepare import prepare
 from pcgen.data.settings import DataSettings
 from pcgen.data.stretching import draw_stretch
+from pcgen_plugins.quilt import Quilt
 
 SIDE = 64
 
@@ -51,10 +54,26 @@ def test_evaluation_is_neither_stretched_nor_told_the_camera():
     assert "camera" not in stretched
 
 
-def test_without_meshes_pictures_keep_their_shapes_and_clouds_alone_are_stretched(tmp_path, caplog):
+def test_without_meshes_pictures_keep_their_shapes_and_clouds_alone_are_stretched(tmp_path):
     store = prepare("procedural:6", tmp_path / "store.h5", "sofa", SIDE).path
     asked, plain = (shape_data(store, stretch=each).training_set()[0, 0] for each in (1, 0))
     np.testing.assert_equal([asked["image"], asked["truth"]], [plain["image"], plain["truth"]])
-    assert "--meshes" in caplog.text
     cloud = shape_data(store, images=False, stretch=1).training_set()[0, 0]["truth"]
     assert np.abs(cloud - plain["truth"]).max() > 0.05
+
+
+def test_quilts_recipe_shows_the_camera_in_training_alone(pcgen, monkeypatch, capsys):
+    told, fold = set(), Quilt.fold
+
+    def watched(model, inputs, points):
+        told.add((torch.is_grad_enabled(), inputs.camera is not None))
+        return fold(model, inputs, points)
+
+    monkeypatch.setattr(Quilt, "fold", watched)
+    pcgen("prepare", "procedural:6", "store.h5", "--image_size", SIDE, "--categories", "sofa")
+    recipe = ["--config", "experiments/cpu/best_modelnet.yaml", "--data.root", "store.h5"]
+    assert not main(["fit", *recipe, "--trainer.max_steps=2", "--run_dir=run"])
+    assert "--meshes" in capsys.readouterr().err
+    pcgen("test", "run", "--metrics", "chamfer_l2")
+    assert told == {(True, True), (False, False)}
+    assert "needs an end" in pcgen("fit", *recipe, "--trainer.max_time", "null", fails=True)

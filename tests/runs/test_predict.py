@@ -235,11 +235,11 @@ def test_refusals_write_nothing(pcgen, cloud_run, tmp_path, arguments, message):
 
 def test_augmented_pictures_bypass_the_trunk_cache_and_each_framing_has_its_own(cache, tmp_path):
     counts = []
-    for data in ({"colour_jitter": 0.3}, {"framing": "object"}, {"framing": "whole"}):
+    for data in ({"colour_jitter": 0.3}, {"stretch": 0.3}, {"framing": "object"}, {"framing": "whole"}):
         layer = {"data": data | {"surface_points": 64}, "trainer": {"max_steps": 1, "limit_val_batches": 1}}
         run = fit(QUICKSTART, TINY, FROZEN_ENCODER, layer, run_dir=tmp_path / str(len(counts)))
         counts.append(len(list(cache.glob("trunks/*"))))
-    assert counts == [0, 1, 2]
+    assert counts == [0, 0, 1, 2]
     assert api.load(run).about["image"]["framing"] == "whole"
 
 
