@@ -45,9 +45,9 @@ HEADLINE = [
     Recipe("FSPG, ResNet-18", "fspg_modelnet", 4, 4, RESNET),
     Recipe("FSPG, laptop", "fspg_modelnet", 4, 4, LAPTOP),
     Recipe("FSPG, laptop", "fspg_modelnet", 12, 4, LAPTOP),
-    Recipe("Quilt's laptop recipe", "cpu/best_modelnet", 32, 2, {"optimizer": {"name": "muon", "lr": 1e-4}}),
 ]
 OTHERS = [
+    Recipe("Quilt's laptop recipe", "cpu/best_modelnet", 32, 2, {"optimizer": {"name": "muon", "lr": 1e-4}}),
     Recipe("AtlasNet, VGG-16", "atlasnet_modelnet", 8, 2),
     Recipe("FoldingNet, VGG-16", "foldingnet_modelnet", 8, 2),
     Recipe("PSGN, VGG-16", "psgn_modelnet", 4, 2),

@@ -1,5 +1,5 @@
 # PSG-Net at laptop size, for codes that a linear SVM can classify on ModelNet40.
-# Ten minutes are only a few passes over the data, so the encoder is one whose features separate classes well
+# Ten minutes are only a pass or two over the data, so the encoder is one whose features separate classes well
 # even untrained: a wide, shallow DGCNN, which costs less than the paper's PointNet++. They are the code itself.
 seed_everything: 0
 task: {name: self_reconstruction, protocol: dissertation, svm: true}
