@@ -122,7 +122,7 @@ def test_parameter_counts_are_those_of_the_published_layouts(spec, count):
 
 
 @pytest.mark.parametrize("size", [1, 3, 70])
-@pytest.mark.parametrize("name", ENCODERS.names())
+@pytest.mark.parametrize("name", [name for name in ENCODERS.names() if ENCODERS.load(name).reads == "points"])
 def test_every_encoder_takes_any_cloud_and_mixed_precision(name, size):
     encoder, points = create_encoder({"name": name, "width": 12}), torch.rand(2, size, 3)
     with torch.autocast("cpu", torch.bfloat16):
