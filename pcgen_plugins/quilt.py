@@ -41,8 +41,7 @@ class Quilt(FoldingModel):
         width: Of tokens and queries; a multiple of 32, which is one attention head's.
         depth: How many transformer layers the queries pass through.
         tokens: The most tokens of the input that are read.
-        heading: Whether to decide a picture's side. If the shapes face any which way, that cannot be learnt:
-            outputs are then sharp but turned at random, and without it blurred but better scored.
+        heading: Whether to decide a picture's side. If the shapes face any which way, that cannot be learnt.
         tiling_steps: For so many steps, a fading loss spreads the patches' centres over the shape. Without
             it, patches grow large and lie on top of one another. Steps before `--init_from` count too.
     """

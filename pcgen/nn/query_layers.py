@@ -9,7 +9,7 @@ HEAD_WIDTH = 32
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """At these sizes, a CPU trains faster on the plain products than on torch's fused attention."""
+    """Multi-head attention, from and to `(B, length, width)`."""
     queries, keys, values = (
         each.unflatten(2, (-1, HEAD_WIDTH)).transpose(1, 2) for each in (queries, keys, values)
     )  # (B, heads, length, HEAD_WIDTH)
