@@ -1,6 +1,6 @@
 """How well a model's codes tell the categories apart, by a linear SVM."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -30,16 +30,16 @@ def svm_accuracy(train: Labelled, val: Labelled | None, test: Labelled) -> tuple
     """
     from sklearn.pipeline import make_pipeline  # Slow to import
     from sklearn.preprocessing import Normalizer, StandardScaler
-    from sklearn.svm import LinearSVC
 
-    def accuracy(penalty: float, known: Labelled, asked: Labelled) -> float:
-        # The dual problem has the same answer, and is several times quicker at a small C.
-        solver = LinearSVC(C=penalty, dual=True, tol=0.01, max_iter=10_000, random_state=0)
-        svm = make_pipeline(StandardScaler(with_std=False), Normalizer(), solver)
-        return float(svm.fit(*known).score(*asked))
+    from pcgen.tasks.svm import LinearSVM
 
-    if val is None:
-        return accuracy(PENALTIES[0], train, test), PENALTIES[0]
-    best = max(PENALTIES, key=lambda penalty: accuracy(penalty, train, val))
-    both = np.concatenate([train[0], val[0]]), np.concatenate([train[1], val[1]])
-    return accuracy(best, both, test), best
+    def accuracies(penalties: Sequence[float], known: Labelled, asked: Labelled) -> list[float]:
+        scaler = make_pipeline(StandardScaler(with_std=False), Normalizer())
+        svm, codes = LinearSVM(scaler.fit_transform(known[0]), known[1]), scaler.transform(asked[0])
+        return [float(np.mean(svm.classify(codes, penalty) == asked[1])) for penalty in penalties]
+
+    penalty = PENALTIES[0]
+    if val is not None:
+        penalty = PENALTIES[np.argmax(accuracies(PENALTIES, train, val))]
+        train = np.concatenate([train[0], val[0]]), np.concatenate([train[1], val[1]])
+    return accuracies([penalty], train, test)[0], penalty

@@ -2,9 +2,11 @@ import json
 
 import numpy as np
 import pytest
+from sklearn.svm import LinearSVC
 
 from pcgen.runs.fit import fit
-from pcgen.tasks.classification import svm_accuracy
+from pcgen.tasks.classification import PENALTIES, svm_accuracy
+from pcgen.tasks.svm import LinearSVM
 from tests.support import CLOUD_MODEL, QUICKSTART, TINY, modelnet_tree, run_process, weights
 
 CONSISTENCY = {"network": {"name": "pointnet", "width": 32, "hidden": [16]}, "pretrain_share": 0.9}
@@ -25,6 +27,21 @@ def test_the_svm_scores_the_test_shapes_but_never_learns_from_them():
     labels[:9] = (labels[:9] + 1) % 3
     assert svm_accuracy(train, val, (codes, labels)) == (0.25, penalty)
     assert svm_accuracy(train, None, (codes, labels))[0] == 0.25
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize(("shapes", "width"), [(300, 8), (20, 50), (400, 300)])
+def test_the_svm_finds_scikit_learns_weights(shapes, width, penalty):
+    rng = np.random.default_rng(0)
+    labels = rng.choice([2, 5, 6, 9], shapes)
+    codes = (rng.normal(size=(10, width))[labels] + rng.normal(0, 2, (shapes, width))) / np.arange(
+        1, width + 1
+    )
+    codes /= np.linalg.norm(codes, axis=1, keepdims=True)
+    peer, svm = LinearSVC(C=penalty, dual=False, tol=1e-9).fit(codes, labels), LinearSVM(codes, labels)
+    expected = np.vstack([peer.coef_.T, peer.intercept_])
+    assert np.linalg.norm(svm.weights(penalty) - expected) < 0.02 * np.linalg.norm(expected)
+    assert np.mean(svm.classify(codes, penalty) == peer.predict(codes)) > 0.99
 
 
 @pytest.fixture(scope="module")
