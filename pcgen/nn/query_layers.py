@@ -1,7 +1,7 @@
 """A transformer decoder for a few queries."""
 
-import torch
 from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
 
 from pcgen.nn.dense import mlp
 
@@ -13,8 +13,7 @@ def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     queries, keys, values = (
         each.unflatten(2, (-1, HEAD_WIDTH)).transpose(1, 2) for each in (queries, keys, values)
     )  # (B, heads, length, HEAD_WIDTH)
-    weights = torch.softmax(queries * HEAD_WIDTH**-0.5 @ keys.mT, 3)
-    return (weights @ values).transpose(1, 2).flatten(2)
+    return scaled_dot_product_attention(queries, keys, values).transpose(1, 2).flatten(2)
 
 
 class _Layer(nn.Module):

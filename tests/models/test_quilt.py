@@ -66,11 +66,19 @@ def test_the_true_camera_replaces_the_guess_and_teaches_it():
     torch.testing.assert_close(penalties, {"heading": -0.003 * logits.log_softmax(1).amin(1).mean()})
 
 
-def test_query_layers_compute_torchs_attention():
+def test_each_head_attends_with_its_own_channels():
     queries, keys, values = torch.randn(3, 2, 5, 64)
-    heads = (each.unflatten(2, (2, 32)).transpose(1, 2) for each in (queries, keys, values))
-    expected = torch.nn.functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2)
+    heads = zip(*(each.chunk(2, 2) for each in (queries, keys, values)), strict=True)
+    expected = torch.cat([(q @ k.mT / 32**0.5).softmax(2) @ v for q, k, v in heads], 2)
     torch.testing.assert_close(_attend(queries, keys, values), expected)
+
+
+def test_it_learns_from_pictures_in_mixed_precision():
+    model, images = pcgen.create_model("quilt", **SMALL | {"encoder": SMALL_CNN}), torch.rand(2, 3, 32, 32)
+    with torch.autocast("cpu", torch.bfloat16), collecting_penalties() as penalties:
+        points = model(Inputs(images, camera=torch.tensor([0, 5]), num_points=64)).points
+    (points.float().square().mean() + penalties["heading"]).backward()
+    assert all(each.grad.isfinite().all() for each in model.parameters())
 
 
 @pytest.mark.parametrize("name", ["quilt", "lshap", "psgn"])
