@@ -20,6 +20,7 @@ from pcgen.runs.config import locate_data, resolve
 from pcgen.runs.finding import find_checkpoint
 from pcgen.runs.folder import RunFolder
 from pcgen.runs.layers import Config
+from pcgen.runs.phases import require_end
 from pcgen.runs.progress import Progress
 from pcgen.runs.ranks import as_launched
 from pcgen.runs.resuming import RestoreOptimizer, home_of, read_last, score_to_beat, take_up, take_weights
@@ -86,6 +87,7 @@ def _build(config: Config, trainer: Trainer, is_resumed: bool) -> tuple[Task, Sh
         raise
     with without_pretrained_weights() if is_resumed else nullcontext():
         task, data = new_task_and_data(config)
+    require_end(config["trainer"], task)
     trainer.precision_plugin.convert_module(task)  # Before weights are loaded, which it would round
     _keep_test_shapes_out(data)
     data.require("train")

@@ -15,6 +15,18 @@ from pcgen.runs.layers import Config
 from pcgen.runs.progress import Progress
 from pcgen.tasks import Task
 from pcgen.tasks.base import cloud_inputs
+from pcgen.tasks.optimisation import Constant
+
+
+def require_end(options: Config, task: Task) -> None:
+    """Phases and schedules go by their share of the run."""
+    is_endless = (
+        options["max_epochs"] in (None, -1) and options["max_steps"] == -1 and not options["max_time"]
+    )
+    if is_endless and (len(task.phases()) > 1 or not isinstance(task.schedule, Constant)):
+        raise PcgenError(
+            "A run with phases or a schedule needs an end. Set trainer.max_epochs, max_steps or max_time."
+        )
 
 
 def phase_options(options: Config, phases: Sequence[Phase], progress: Progress) -> Config:
@@ -25,8 +37,6 @@ def phase_options(options: Config, phases: Sequence[Phase], progress: Progress) 
     if min(shares) <= 0 or sum(shares) >= 1:
         names = ", ".join(f"{phase.name} ({phase.share:g})" for phase in phases[:-1])
         raise PcgenError(f"The shares of the phases {names} must be positive and leave some of the run over.")
-    if options["max_epochs"] in (None, -1) and options["max_steps"] == -1 and not options["max_time"]:
-        raise PcgenError("This model trains in phases. Set trainer.max_epochs, max_steps or max_time.")
     is_last = progress.phase == len(shares)
     part = options | ({} if is_last else {"limit_val_batches": 0})
     for name in ("max_epochs", "min_epochs", "max_steps", "min_steps", "max_time"):

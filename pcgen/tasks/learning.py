@@ -66,9 +66,6 @@ class Learner(LightningModule):
         self.total_steps = steps if 0 < steps < float("inf") else None
         callbacks = self.trainer.callbacks  # type: ignore[attr-defined]
         self.timer = next((callback for callback in callbacks if isinstance(callback, Timer)), None)
-        ends = self.total_steps or (self.timer and self.timer.time_remaining() is not None)
-        if steps and not ends and not isinstance(self.schedule, Constant):
-            raise PcgenError("The lr_scheduler needs an end. Set trainer.max_epochs, max_steps or max_time.")
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         time_share = None

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -76,4 +78,5 @@ def test_quilts_recipe_shows_the_camera_in_training_alone(pcgen, monkeypatch, ca
     assert "--meshes" in capsys.readouterr().err
     pcgen("test", "run", "--metrics", "chamfer_l2")
     assert told == {(True, True), (False, False)}
-    assert "needs an end" in pcgen("fit", *recipe, "--trainer.max_time", "null", fails=True)
+    assert "needs an end" in pcgen("fit", *recipe, "--trainer.max_time=null", "--run_dir=endless", fails=True)
+    assert not Path("endless").exists()
