@@ -60,7 +60,7 @@ def _results(table: Table, records: Sequence[Record]) -> Iterator[str]:
         name: seeds for name in table.rows if (seeds := [each for each in records if each["row"] == name])
     }
     ranked = dict(sorted(rows.items(), key=lambda row: _chamfer(row[1])))
-    # Retrieval depends on the encoder. The plan's order picks whose is shown, so that no test score does.
+    # Not every row has every rival. The plan's order picks whose is shown, so that no test score does.
     rivals = {
         who: seeds for who in RIVALS for seeds in reversed(rows.values()) if seeds[0].get(f"{who}.chamfer_l2")
     }

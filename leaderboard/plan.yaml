@@ -140,7 +140,7 @@ tables:
   self_reconstruction:
     title: Self-reconstruction and SVM accuracy
     about: >-
-      A ModelNet40 cloud in, read by a PointNet unless a row says otherwise. A linear SVM then classifies the
+      A ModelNet40 cloud in, read by a PointNet. A linear SVM then classifies the
       codes, with its C chosen on validation.
     data: modelnet40
     config: attnfold_self_modelnet
@@ -152,13 +152,6 @@ tables:
         title: AttnFold with the consistency loss
         options:
           task: {svm: false, loss: {consistency: {network: {name: dgcnn, width: 128, hidden: [32, 32], neighbours: 10}}}}
-      psgnet: {title: PSG-Net on a small DGCNN, config: psgnet_modelnet}
-      psgnet_pointnet: {title: PSG-Net on PointNet, config: psgnet_modelnet, options: {model.encoder: pointnet}}
-      psgnet_pointnet2: {title: PSG-Net on PointNet++, config: psgnet_modelnet, options: {model.encoder: pointnet2}}
-      psgnet_pointglr:
-        title: PSG-Net with PointGLR
-        config: psgnet_modelnet
-        options: {model.encoder: pointglr, task.loss: {chamfer: 0, chamfer_l1: 2, pointglr: 1}}
       generated_seeds:
         title: Folding generated seeds (C32)
         options: {model: {<<: *ablated_psgnet, generator: [64, 64, 32]}, task.svm: false}
@@ -168,6 +161,7 @@ tables:
       random_seeds:
         title: Folding random seeds (B)
         options: {model: {<<: *ablated_psgnet, seeds: random}, task.svm: false}
+      psgnet: *psgnet
       ours: *quilt
       atlasnet: {title: AtlasNet, options: {model: {name: atlasnet, hidden: [128, 128, 64]}}}
       lshap: *lshap
@@ -182,11 +176,9 @@ tables:
       - {text: The consistency loss helps (ch. 6), lower: consistency, higher: attnfold}
       - {text: Generated seeds beat fixed ones (PSG-Net), lower: generated_seeds, higher: fixed_seeds}
       - {text: Generated seeds beat random ones (PSG-Net), lower: generated_seeds, higher: random_seeds}
-    goals:
-      - {text: PSG-Net's codes give an accuracy of at least 88%, row: psgnet, metric: svm_accuracy, at_least: 88}
     published:
-      - source: PSG-Net's Tables 2 and 6, accuracy
-        figures: {psgnet_pointglr: 92.59, psgnet_pointnet2: 90.9, pointcapsnet: 88.9, pointflow: 86.8, foldingnet: 84.4}
+      - source: PSG-Net's Table 2, accuracy
+        figures: {psgnet: 90.9, pointcapsnet: 88.9, pointflow: 86.8, foldingnet: 84.4}
         differs: full-size models on their own encoders, of which 3D-PointCapsNet and PointFlow learnt from ShapeNet
       - source: Lin's dissertation, Tables 6.1 and 6.6, Chamfer x1000
         figures: {consistency: 3.59, atlasnet: 3.68, attnfold: 3.73, pointfcae: 10.18, foldingnet: 10.62}
@@ -194,6 +186,28 @@ tables:
       - source: PSG-Net's Table 7, Chamfer x10000
         figures: {generated_seeds: 6.84, fixed_seeds: 7.43, random_seeds: 7.96}
         differs: ShapeNet in its own units, and full widths
+
+  classification:
+    title: PSG-Net's encoders
+    about: The same task and SVM, with a recipe that is made for the codes and not for the clouds.
+    data: modelnet40
+    config: psgnet_modelnet
+    options: {task.retrieval: false}
+    metrics: {svm_accuracy: 100, chamfer_l2: 1000}
+    rows:
+      dgcnn: {title: PSG-Net on a small DGCNN}
+      pointnet2: {title: PSG-Net on PointNet++, options: {model.encoder: pointnet2}}
+      pointglr:
+        title: PSG-Net with PointGLR
+        options: {model.encoder: pointglr, task.loss: {chamfer: 0, chamfer_l1: 2, pointglr: 1}}
+    goals:
+      - {text: "On the small DGCNN, accuracy is at least 88%", row: dgcnn, metric: svm_accuracy, at_least: 88}
+      - {text: "On PointNet++, accuracy is at least 88%", row: pointnet2, metric: svm_accuracy, at_least: 88}
+      - {text: "With PointGLR, accuracy is at least 88%", row: pointglr, metric: svm_accuracy, at_least: 88}
+    published:
+      - source: PSG-Net's Tables 2 and 6, accuracy
+        figures: {pointglr: 92.59, pointnet2: 90.9}
+        differs: the full-size decoder, and hundreds of epochs where these runs have one at most
 
   few_shot:
     title: Few-shot reconstruction
@@ -205,16 +219,16 @@ tables:
     metrics: {chamfer_l2: 100, sinkhorn: 100}
     rows:
       fspg: {title: FSPG, config: fspg_modelnet}
-      ours: {<<: *quilt, config: fspg_modelnet, options: {model: {<<: *quilt_model, support: true}, optimizer: *muon}}
+      ours: {<<: *quilt, config: fspg_modelnet, options: {model: {<<: *quilt_model, support: true}, optimizer: *muon, task.shots: 32}}
       no_intra_support:
-        {title: FSPG without intra-support training, config: fspg_modelnet, options: {model.intra_support: 0}}
+        {title: FSPG without intra-support training, config: fspg_modelnet, options: {model.intra_support: 0, task.shots: 32}}
       atlasnet: {title: "AtlasNet, zero-shot"}
       atlasnet_tuned: {title: "AtlasNet, fine-tuned", run_of: atlasnet, test: *fine_tuned}
       wallace:
         title: Wallace
         config: fspg_modelnet
-        options: {model: {name: wallace, support_encoder.width: 512, hidden: [256, 256]}, optimizer.lr: 3e-3}
-      cgce: {title: CGCE, options: {model: {name: cgce, hidden: [256, 256]}, optimizer.lr: 3e-3}}
+        options: {model: {name: wallace, support_encoder.width: 512, hidden: [256, 256]}, optimizer.lr: 3e-3, task.shots: 32}
+      cgce: {title: CGCE, options: {model: {name: cgce, hidden: [256, 256]}, optimizer.lr: 3e-3, task.shots: 32}}
       psgn: {<<: *psgn, title: "PSGN, zero-shot"}
       psgn_tuned: {title: "PSGN, fine-tuned", run_of: psgn, test: *fine_tuned}
       lmnet: {<<: *lmnet, title: "LMNet, zero-shot"}
