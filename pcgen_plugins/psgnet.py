@@ -73,6 +73,7 @@ class PSGNet(Model):
         if decoder == "psg":
             self.generation = SeedPropagation(code, seed_width, propagated, half)
             self.to_points = nn.Conv2d(half, 3, 1)
+            self.to_points.weight.data /= 4  # So that the first clouds lie within the unit ball
         else:
             first = seed_width + propagated if generated else 2
             for width in [first] if decoder == "atlasnet" else [first, 3]:

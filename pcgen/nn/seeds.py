@@ -71,6 +71,10 @@ class SeedPropagation(nn.Module):
         super().__init__()
         self.widths = [code_width, seed_width, coarser_width]
         self.linear, self.norm = nn.Linear(sum(self.widths), out_width), nn.BatchNorm2d(out_width)
+        # Drawn as one matrix, the code's many values would drown the seeds', and most points would start
+        # in one clump, which Chamfer distance is slow to undo.
+        for part, gain in zip(self.linear.weight.data.split(self.widths, 1), (0.1, 1, 1), strict=True):
+            part.uniform_(-gain, gain).div_(part.shape[1] ** 0.5)
 
     def forward(self, code: Tensor, seeds: Tensor, coarser: Tensor | None) -> Tensor:
         of_code, of_seeds, of_coarser = self.linear.weight.split(self.widths, 1)

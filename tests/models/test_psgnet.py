@@ -68,3 +68,11 @@ def test_only_generated_seeds_depend_on_the_shape(variant, follows_shape):
 def test_combinations_that_mean_nothing_are_refused(arguments):
     with pytest.raises(ValueError, match="propagation"):
         create_model("psgnet", **SMALL | arguments)
+
+
+def test_a_new_models_points_are_spread_out_and_not_moved_as_one_by_the_code():
+    torch.manual_seed(0)
+    clouds = torch.randn(8, 64, 3) * torch.rand(8, 1, 3)
+    points = create_model("psgnet", encoder="pointnet")(Inputs(points=clouds, num_points=2304)).points
+    assert points.var(1).mean() > 10 * points.mean(1).var(0).mean()
+    assert (points.norm(dim=2) < 1).float().mean() > 0.99
