@@ -3,6 +3,7 @@ from . import metrics as metrics
 from . import nn as nn
 from . import ops as ops
 from . import testing as testing
+from .data.geometry import cameras as cameras
 from .errors import PcgenError as PcgenError
 from .local_plugins import use_plugin as use_plugin
 from .model import Encoder as Encoder

@@ -1,8 +1,7 @@
 import torch
 from torch import Tensor, nn
 
-from pcgen import Inputs, ops
-from pcgen.data.geometry import cameras
+from pcgen import Inputs, cameras, ops
 from pcgen.model import Objective
 from pcgen.nn import (
     EncoderSpec,

@@ -46,10 +46,10 @@ def test_the_documented_local_file_trains_and_tests(pcgen, tmp_path, monkeypatch
     write(tmp_path / "mine.py", EXAMPLE)
     for line in PAGE.split("```sh\n")[1].split("```")[0].splitlines():
         pcgen(*shlex.split(line)[1:])
-    assert "train/centred" in (tmp_path / "runs/mine/metrics.csv").read_text()
+    assert "train/centred" in (tmp_path / "runs/dense/metrics.csv").read_text()
     api.testing.check_model("dense", encoder="meanpool")
     monkeypatch.setenv("PCGEN_PLUGINS", "")
-    assert "dense" in pcgen("test", "runs/mine", fails=True)
+    assert "dense" in pcgen("test", "runs/dense", fails=True)
 
 
 def test_a_broken_or_clashing_package_stops_no_other_model(pcgen, install_plugin, caplog):

@@ -28,5 +28,5 @@ def run(parser: ArgumentParser, options: list[str]) -> None:
         write_text(Path(name, template.name.removesuffix(".in").replace("module", module)), text)
     print(
         f"The model is in {Path(name, module)}.py. Next:\n"
-        f"  pip install -e ./{name}\n  pytest {name}\n  pcgen fit --config {name}/config.yaml"
+        f"  pip install -e ./{name} pytest\n  pytest {name}\n  pcgen fit --config {name}/config.yaml"
     )

@@ -53,7 +53,7 @@ def _parse(parser: ArgumentParser, options: list[str]) -> Namespace:
     )
     add("--output", required=True, help="A file, whose extension sets the format, or a folder.")
     add("--format", choices=formats, help="Of the files in an output folder (default: ply).")
-    add("--points", type=int, help=f"Points to make, up to {MAX_POINTS:,} (default: as in training).")
+    add("--points", type=int, help=f"Points to make, up to {MAX_POINTS:,} (default: as in a test).")
     add("--samples", type=int, default=1, help=f"Shapes to make for each input, up to {MAX_SAMPLES:,}.")
     add("--seed", type=int, default=0, help="Picks other samples.")
     add("--mesh", action="store_true", help="Write triangles, from a model that folds surfaces.")

@@ -68,10 +68,10 @@ def test_the_manuals_run_and_its_test_are_one_wandb_run(pcgen, server):
     Path("config.yaml").write_text(pcgen("fit", *tiny("single_view"), "--print_config"))
     fit, test = (shlex.split(line)[1:] for line in FIRST.splitlines())
     pcgen(*fit, "--wandb.artifact", "true")
-    card, run = json.loads(pcgen(*test, "--json", *QUICK_TEST)), Path("runs/first")
+    card, run = json.loads(pcgen(*test, "--json", *QUICK_TEST)), Path("runs/logged")
     trained, tested = sessions(run)
     assert trained.run.run_id == tested.run.run_id == json.loads((run / "run.json").read_text())["id"]
-    assert (trained.run.project, trained.run.display_name) == ("shapes", "lshap-procedural:8-first")
+    assert (trained.run.project, trained.run.display_name) == ("shapes", "lshap-procedural:8-logged")
     assert trained.run.run_group == "single_view-lshap-procedural:8"
     assert list(trained.run.tags) == ["single_view", "lshap", "procedural:8"]
     assert (trained.config["model.primitives"], trained.config["optimizer.lr"]) == (2, 0.005)
