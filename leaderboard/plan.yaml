@@ -152,6 +152,10 @@ tables:
         title: AttnFold with the consistency loss
         options:
           task: {svm: false, loss: {consistency: {network: {name: dgcnn, width: 128, hidden: [32, 32], neighbours: 10}}}}
+      attnfold_short:
+        title: AttnFold, in about as many steps as it gets with that loss
+        share: 0.42
+        options: {task.svm: false}
       generated_seeds:
         title: Folding generated seeds (C32)
         options: {model: {<<: *ablated_psgnet, generator: [64, 64, 32]}, task.svm: false}
@@ -174,6 +178,7 @@ tables:
     claims:
       - {text: "Attention helps, at an equal count of patches (ch. 6)", lower: attnfold, higher: no_attention}
       - {text: The consistency loss helps (ch. 6), lower: consistency, higher: attnfold}
+      - {text: It helps at about equal steps, lower: consistency, higher: attnfold_short}
       - {text: Generated seeds beat fixed ones (PSG-Net), lower: generated_seeds, higher: fixed_seeds}
       - {text: Generated seeds beat random ones (PSG-Net), lower: generated_seeds, higher: random_seeds}
     published:
