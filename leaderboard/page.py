@@ -40,6 +40,13 @@ def _section(table: Table, records: Sequence[Record]) -> Iterator[str]:
         yield _conditions(minutes, group)
         yield from _results(table, group)
     measured = {record["row"] for record in records}
+    judged = {each.statement for group in groups.values() for each in judge(table, group)}
+    if missing := [name for name in table.rows if name not in measured]:
+        yield f"Not measured: {_names(missing)}."
+    if unjudged := [claim for claim in table.claims if claim.text not in judged]:
+        yield f"Claims that lack their three seeds: {len(unjudged)} of {len(table.claims)}."
+    if table.remarks:
+        yield "\n".join(f"- {remark}" for remark in table.remarks)
     for each in table.published:
         figures = [
             f"{table.rows[row].title}: {score}" for row, score in each["figures"].items() if row in measured
@@ -72,11 +79,11 @@ def _results(table: Table, records: Sequence[Record]) -> Iterator[str]:
         yield markdown_table(
             [{key.title(): text for key, text in each._asdict().items()} for each in verdicts]
         )
-    if notes := list(_notes(table, ranked, rivals, {each.statement for each in verdicts})):
+    if notes := list(_notes(table, ranked, rivals)):
         yield " ".join(notes)
 
 
-def _notes(table: Table, rows: Seeds, rivals: Seeds, judged: set[str]) -> Iterator[str]:
+def _notes(table: Table, rows: Seeds, rivals: Seeds) -> Iterator[str]:
     if "floor" not in rivals:
         yield "There is no floor, as the data has too few points for a second sample."
     typical = _chamfer(rivals["typical"], "typical.") if "typical" in rivals else math.inf
@@ -89,10 +96,6 @@ def _notes(table: Table, rows: Seeds, rivals: Seeds, judged: set[str]) -> Iterat
         if any(settings_of(each) != settings_of(seeds[0]) for each in seeds)
     ]:
         yield f"**Settings changed between the seeds of {_names(mixed)}.**"
-    if missing := [name for name in table.rows if name not in rows]:
-        yield f"Not measured: {_names(missing)}."
-    if unjudged := [claim for claim in table.claims if claim.text not in judged]:
-        yield f"Claims that lack their three seeds: {len(unjudged)} of {len(table.claims)}."
 
 
 def _names(names: Sequence[str]) -> str:

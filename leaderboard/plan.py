@@ -62,6 +62,7 @@ class Table:
     claims: list[Claim]
     goals: list[Goal]
     published: Sequence[dict[str, Any]] = ()
+    remarks: Sequence[str] = ()  # What a reader should make of the committed results
     minutes: float = 10
     options: dict[str, Any] = field(default_factory=dict)  # For every row
 

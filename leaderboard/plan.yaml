@@ -224,7 +224,13 @@ tables:
     metrics: {chamfer_l2: 100, sinkhorn: 100}
     rows:
       fspg: {title: FSPG, config: fspg_modelnet}
-      ours: {<<: *quilt, config: fspg_modelnet, options: {model: {<<: *quilt_model, support: true}, optimizer: *muon, task.shots: 32}}
+      ours:
+        title: Quilt (ours), on its own encoder
+        config: fspg_modelnet
+        options:  # Muon's step would take longer than all the rest on ResNet-18's wide last stage.
+          model: {<<: *quilt_model, encoder: small_cnn, support: true, support_encoder: {name: pointnet, width: 256}}
+          optimizer: *muon
+          task.shots: 32
       no_intra_support:
         {title: FSPG without intra-support training, config: fspg_modelnet, options: {model.intra_support: 0, task.shots: 32}}
       atlasnet: {title: "AtlasNet, zero-shot"}
