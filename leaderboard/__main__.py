@@ -5,6 +5,7 @@ import logging
 import sys
 from pathlib import Path
 
+import torch
 from filelock import FileLock
 
 from pcgen.errors import PcgenError
@@ -45,17 +46,24 @@ def due_jobs(jobs: list[Job], options: argparse.Namespace, shared: list[str]) ->
         if record:
             is_stale = settings_of(record) != settings(job, [*job.options(), *shared])
             print(f"Kept: {job}" + ". Its settings have changed since; RERUN=1 measures it again." * is_stale)
-        elif root := getattr(options, job.table.data):
+        elif not (lacking := _lacking(job, options)):
+            root = getattr(options, job.table.data)
             cell = Cell(job.run_name, [*job.options(), f"--data.root={root}", *shared])
             checked(cell)  # A wrong path or option shows now, and not after hours.
             due.append((job, cell))
         elif options.rows:
-            raise PcgenError(f"{job.table.name} needs its data: {job.table.data.upper()}=PATH.")
+            raise PcgenError(f"{job.table.name} needs {lacking}.")
         else:
-            skipped.add(job.table.data)
-    for data in sorted(skipped):
-        print(f"Skipped: the rows that need {data.upper()}=PATH.")
+            skipped.add(lacking)
+    for lacking in sorted(skipped):
+        print(f"Skipped: the rows that need {lacking}.")
     return due
+
+
+def _lacking(job: Job, options: argparse.Namespace) -> str | None:
+    if not getattr(options, job.table.data):
+        return f"{job.table.data.upper()}=PATH"
+    return "a CUDA device" if job.table.full_length and not torch.cuda.is_available() else None
 
 
 def run(options: argparse.Namespace, shared: list[str]) -> None:

@@ -37,7 +37,7 @@ def _section(table: Table, records: Sequence[Record]) -> Iterator[str]:
     for record in records:
         groups[float(record["minutes"]), record["test_set"]].append(record)
     for (minutes, _), group in sorted(groups.items()):
-        yield _conditions(minutes, group)
+        yield _conditions(table, minutes, group)
         yield from _results(table, group)
     measured = {record["row"] for record in records}
     judged = {each.statement for group in groups.values() for each in judge(table, group)}
@@ -55,11 +55,12 @@ def _section(table: Table, records: Sequence[Record]) -> Iterator[str]:
             yield f"*Published* ({each['source']}). {'; '.join(figures)}. Those are with {each['differs']}."
 
 
-def _conditions(minutes: float, records: Sequence[Record]) -> str:
+def _conditions(table: Table, minutes: float, records: Sequence[Record]) -> str:
     first, machines = records[0], sorted({record["hardware"] for record in records})
     test = f"Protocol `{first['protocol']}`, {int(first['test_cases']):,} test cases."
     warning = " **The machines differ, so equal time was not equal work.**" if len(machines) > 1 else ""
-    return f"**Budget: {minutes:g} min.** {test} {'; '.join(machines)}.{warning}"
+    budget = f"The recipe's epochs, or {minutes:g} min" if table.full_length else f"Budget: {minutes:g} min"
+    return f"**{budget}.** {test} {'; '.join(machines)}.{warning}"
 
 
 def _results(table: Table, records: Sequence[Record]) -> Iterator[str]:
@@ -126,6 +127,7 @@ def _model_line(table: Table, name: str, seeds: Sequence[Record]) -> dict[str, s
         "Seeds": str(len(seeds)),
         "Minutes": f"{np.mean(_column(seeds, 'seconds')) / 60:.1f}",
         "Steps": f"{np.mean(_column(seeds, 'steps')):,.0f}",
+        **({"Epochs": seeds[0]["epochs"]} if table.full_length else {}),
         "Row": f"`{name}`",
     }
 

@@ -19,7 +19,7 @@ CLAIM_SEEDS = (0, 1, 2)
 @dataclass(frozen=True)
 class Row:
     title: str
-    config: str | None = None  # In experiments/cpu/, in place of the table's
+    config: str | None = None  # In place of the table's
     options: dict[str, Any] = field(default_factory=dict)
     share: float = 1.0  # Of the table's budget
     run_of: str | None = None  # The row whose weights this one tests, with the options `test`
@@ -56,7 +56,7 @@ class Table:
     title: str
     about: str
     data: str
-    config: str
+    config: str  # In experiments/cpu/, or for a table at full length in experiments/
     metrics: dict[str, float]  # And the scale that each is shown at
     rows: dict[str, Row]
     claims: list[Claim]
@@ -65,6 +65,11 @@ class Table:
     remarks: Sequence[str] = ()  # What a reader should make of the committed results
     minutes: float = 10
     options: dict[str, Any] = field(default_factory=dict)  # For every row
+    full_length: bool = False  # On a GPU, for the config's own epochs, unless `minutes` pass first
+
+    @property
+    def device(self) -> str:
+        return "cuda" if self.full_length else "cpu"
 
     def seeds(self, row: str) -> Sequence[int]:
         return CLAIM_SEEDS if any(row in claim.rows for claim in self.claims) else CLAIM_SEEDS[:1]
@@ -95,12 +100,14 @@ class Job:
         row = self.table.rows[self.row.run_of or self.name]
         minutes, seconds = divmod(max(round(60 * self.minutes * row.share), 1), 60)
         budget = f"00:{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
-        trainer = {"max_epochs": -1, "max_steps": -1, "max_time": budget, "accelerator": "cpu"}
+        limits = {} if self.table.full_length else {"max_epochs": -1, "max_steps": -1}
+        trainer = {**limits, "max_time": budget, "accelerator": self.table.device}
         own: dict[str, Any] = {"trainer": trainer, "seed_everything": self.seed}
         if row is not next(iter(self.table.rows.values())):  # Only the first row's is shown, and it is slow.
             own["task.retrieval"] = False
         layers = (row.options, self.table.options, own)
-        config = f"--config={_config_path(row.config or self.table.config)}"
+        folder = ROOT / ("experiments" if self.table.full_length else "experiments/cpu")
+        config = f"--config={folder / (row.config or self.table.config)}.yaml"
         return [config, *(option for layer in layers for option in as_options(layer))]
 
 
@@ -108,10 +115,6 @@ def as_options(layer: Mapping[str, Any]) -> list[str]:
     return [
         f"--{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in layer.items()
     ]
-
-
-def _config_path(name: str) -> Path:
-    return ROOT / "experiments" / "cpu" / f"{name}.yaml"
 
 
 def read_plan() -> dict[str, Table]:

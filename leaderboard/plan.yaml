@@ -259,3 +259,46 @@ tables:
         figures:
           {fspg: 2.45, cgce: 2.79, psgn_tuned: 7.57, psgn: 7.92, atlasnet_tuned: 9.29, lmnet_tuned: 10.42, atlasnet: 10.63, lmnet: 10.78, wallace: 14.16}
         differs: pictures of meshes, VGG-16, 2,048 points, full widths and 100,000 episodes
+
+  full_single_view:
+    title: The papers' recipes, from a picture
+    about: >-
+      The published widths, optimisers and epochs, on the ModelNet10 meshes, with whole pictures of 224 pixels and
+      farthest-point truth. L-SHAP has ResNet-18 in place of VGG-16. AttnFold's first 50 epochs train the classifier of
+      its consistency loss.
+    data: modelnet10
+    config: lshap_modelnet
+    full_length: true
+    minutes: 19
+    options: {model.encoder: resnet18.a1_in1k, data: {categories: all, framing: whole}}
+    metrics: *reconstruction
+    rows:
+      lshap: {title: L-SHAP}
+      attnfold: {title: AttnFold, config: attnfold_modelnet}
+    published:
+      - source: Lin's dissertation, Table 4.3, Chamfer x1000
+        figures: {lshap: 7.97}
+        differs: ten other ModelNet classes, other pictures and VGG-16
+      - source: Lin's dissertation, Table 6.4, Chamfer x1000
+        figures: {attnfold: "6.29 on beds and 7.25 on chairs"}
+        differs: three classes, all their meshes and other pictures
+
+  full_classification:
+    title: The papers' recipes, for codes
+    about: The published PSG-Net on ModelNet40's clouds, and a linear SVM on its codes.
+    data: modelnet40
+    config: psgnet_modelnet
+    full_length: true
+    minutes: 19
+    options: {task.retrieval: false}
+    metrics: {svm_accuracy: 100, chamfer_l2: 1000}
+    rows:
+      psgnet: {title: PSG-Net}
+      pointglr: {title: PSG-Net with PointGLR, config: pointglr_modelnet, options: {model: {name: psgnet, code: null}}}
+    goals:
+      - {text: PSG-Net's accuracy is at least 88%, row: psgnet, metric: svm_accuracy, at_least: 88}
+      - {text: "With PointGLR, accuracy is at least 88%", row: pointglr, metric: svm_accuracy, at_least: 88}
+    published:
+      - source: PSG-Net's Tables 2 and 6, accuracy
+        figures: {pointglr: 92.59, psgnet: 90.9}
+        differs: clouds that they sampled themselves

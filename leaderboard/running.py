@@ -23,16 +23,16 @@ def complete(job: Job, cell: Cell, folder: Path) -> Result:
     """Its one test. What the folder already holds is not done again."""
     cache, config = _cache_of(folder), grid.checked(cell)
     if not (folder / LAST).exists():
-        _warm_up(cell)
+        if not job.table.full_length:
+            _warm_up(cell)
         shutil.rmtree(cache, ignore_errors=True)
     try:
         with _caching_in(cache):
             grid.train(cell, config, folder)
             if not _test_of(job, folder):
                 metrics = f"--metrics={','.join(_metrics(job))}"
-                grid.run_pcgen(
-                    "test", str(folder), metrics, "--trainer.accelerator=cpu", *as_options(job.row.test)
-                )
+                device = f"--trainer.accelerator={job.table.device}"
+                grid.run_pcgen("test", str(folder), metrics, device, *as_options(job.row.test))
     except PcgenError:
         shutil.rmtree(cache)
         raise

@@ -4,7 +4,11 @@ import socket
 import pytest
 import torch
 
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it as Lightning imports it.
+
 from pcgen.cli.main import main
+from pcgen.ops import cuda
 from pcgen.runs.fit import fit
 from tests.support import CLOUD_MODEL, QUICKSTART, TINY
 
@@ -34,6 +38,15 @@ def _wandb_stays_here(tmp_path_factory):
         address = f"http://127.0.0.1:{closed.getsockname()[1]}"
         os.environ.update(WANDB_BASE_URL=address, WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL=address)
         yield
+
+
+@pytest.fixture
+def interpreted_triton(monkeypatch):
+    """Clouds on the CPU go to the GPU's kernels, which Triton then runs in NumPy."""
+    pytest.importorskip("triton")
+    if torch.cuda.is_available():
+        pytest.skip("the kernels run on the GPU itself")
+    monkeypatch.setattr(cuda, "available", lambda device: True)
 
 
 @pytest.fixture

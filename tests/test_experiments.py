@@ -41,7 +41,7 @@ def shrunk(config, store):
             is_timm = spec["name"] not in ENCODERS.names()
             tiny = {"name": "test_vit", "blocks": 2} if spec.get("blocks") else {"name": "test_resnet"}
             model[name] = tiny | {"pretrained": False} if is_timm else {}
-    data = {"root": str(store), "layout": None, "batch_size": 2, "image_size": 32}
+    data = {"root": str(store), "layout": None, "batch_size": 2, "image_size": 32, "num_workers": 0}
     episodes = {"shots": [1, 2], "train_shots": 2, "queries": 1, "adapt_steps": 2}
     task = episodes if config["task"]["name"] == "few_shot" else {}
     if config["task"].get("svm"):
@@ -50,15 +50,17 @@ def shrunk(config, store):
 
 
 @every_config
-def test_a_config_fits_and_tests(path, store, pcgen, monkeypatch):
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_a_config_fits_and_tests(path, device, store, pcgen, monkeypatch):
     config = resolve([read_config(path)])
     protocol = get_protocol(config["task"]["protocol"])
     monkeypatch.setitem(PROTOCOLS, protocol.name, replace(protocol, points=256))
     trainer = {"max_steps": 1, "max_epochs": 1, "check_val_every_n_epoch": 1, "limit_val_batches": 1}
     overrides = options(shrunk(config, store), {"trainer": trainer})[2:]
-    pcgen("fit", "--config", path, *overrides, "--run_dir", "run")
-    card = json.loads(pcgen("test", "run", "--json", "--trainer.limit_test_batches", 1))
-    assert 0 < card["chamfer_l2"] < math.inf
+    pcgen("fit", "--config", path, *overrides, "--run_dir", "run", "--trainer.accelerator", device)
+    test = ["test", "run", "--json", "--trainer.limit_test_batches", 1, "--trainer.accelerator"]
+    scores = [json.loads(pcgen(*test, each))["chamfer_l2"] for each in {device, "cpu"}]
+    assert 0 < min(scores) <= max(scores) < 1.01 * min(scores)
 
 
 def documented_rows():

@@ -17,7 +17,7 @@ def run(parser: ArgumentParser, options: list[str]) -> None:
     for device in devices():
         print(f"\n{device}", *([torch.cuda.get_device_name(device)] if device.type == "cuda" else []))
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "KeOps does not work")  # Its line here says the same.
+            warnings.filterwarnings("ignore", "(KeOps|Triton) does not work")  # Its line here says the same.
             for trial in try_backends(device):
                 print(_describe(trial), flush=True)
                 broken += [f"{trial.backend} on {device}"] if trial.problem and trial.used_because else []

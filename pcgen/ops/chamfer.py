@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from .checks import check_clouds
+from . import cuda
+from .checks import check_clouds, working_precision
 from .neighbours import find_both_ways, find_nearest
 from .uncompiled import uncompiled
 
@@ -26,6 +27,11 @@ def chamfer_distance(
         a_lengths, b_lengths: `(B,)` counts of the real points in a padded batch. Padding may hold anything.
     """
     check_clouds(a, b)
+    a, b = working_precision(a, b)
+    if cuda.serves(a) and not one_way and a_lengths is None and b_lengths is None:
+        from .cuda.chamfer import Chamfer
+
+        return Chamfer.apply(a.contiguous(), b.contiguous(), squared)
     a, a_real = _without_padding(a, a_lengths)
     b, b_real = _without_padding(b, b_lengths)
     if one_way:

@@ -21,10 +21,10 @@ def distances_to(query: Tensor, points: Tensor, indices: Tensor, squared: bool) 
     """
     if query.device.type == "cpu":
         return _NumbaDistances.apply(query, points, indices, squared)
-    return _torch_distances(query, points, indices, squared)
+    return torch_distances(query, points, indices, squared)
 
 
-def _torch_distances(query: Tensor, points: Tensor, indices: Tensor, squared: bool) -> Tensor:
+def torch_distances(query: Tensor, points: Tensor, indices: Tensor, squared: bool) -> Tensor:
     offsets = query[:, :, None] - group_points(points, indices)  # (B, N, k, D)
     # The norm's gradient at zero is zero, where a root's would be NaN.
     distances = offsets.square().sum(3) if squared else torch.linalg.vector_norm(offsets, dim=3)
@@ -52,7 +52,7 @@ class _NumbaDistances(torch.autograd.Function):
     def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         query, points, indices, distances = context.saved_tensors
         if torch.is_grad_enabled():  # A second derivative is wanted, so torch must see the arithmetic.
-            plain = partial(_torch_distances, indices=indices, squared=context.squared)
+            plain = partial(torch_distances, indices=indices, squared=context.squared)
             return *torch.func.vjp(plain, query, points)[1](upstream), None, None
         pairs, weights = _arrays(query, points, indices), _arrays(distances, upstream.contiguous())
         wanted = context.needs_input_grad

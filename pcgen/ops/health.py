@@ -7,10 +7,15 @@ import torch
 
 from pcgen.errors import first_line
 
-from . import keops
-from .search import Backend, backend_for, with_keops, with_numba, with_torch
+from . import cuda, keops
+from .search import Backend, backend_for, with_keops, with_numba, with_torch, with_triton
 
-_BACKENDS: dict[str, Backend] = {"Numba": with_numba, "KeOps": with_keops, "torch": with_torch}
+_BACKENDS: dict[str, Backend] = {
+    "Numba": with_numba,
+    "Triton": with_triton,
+    "KeOps": with_keops,
+    "torch": with_torch,
+}
 
 
 class Trial(NamedTuple):
@@ -26,14 +31,17 @@ def devices() -> list[torch.device]:
 
 
 def try_backends(device: torch.device) -> Iterator[Trial]:
-    names = {"cpu": ["Numba", "KeOps"], "cuda": ["KeOps"]}.get(device.type, [])
+    names = {"cpu": ["Numba", "KeOps"], "cuda": ["Triton", "KeOps"]}.get(device.type, [])
+    used = [backend_for(device), *([with_triton.general(device)] if device.type == "cuda" else [])]
     for name in [*names, "torch"]:
-        in_use = backend_for(device) is _BACKENDS[name]
+        in_use = _BACKENDS[name] in used
         yield Trial(device, name, _problem(name, device), _reason(name, device) if in_use else None)
 
 
 def _problem(name: str, device: torch.device) -> str | None:
     if name == "KeOps" and (problem := keops.problem(device)):
+        return problem
+    if name == "Triton" and (problem := cuda.problem(device)):
         return problem
     points = torch.rand(2, 100, 3, generator=torch.Generator().manual_seed(0))
     try:
@@ -52,6 +60,8 @@ def _problem(name: str, device: torch.device) -> str | None:
 def _reason(name: str, device: torch.device) -> str:
     if name == "Numba":
         return "its trees skip most pairs"
+    if name == "Triton":
+        return "it is quickest for Chamfer distance, balls and sampling in float32"
     if name == "KeOps":
         return f"it stores no pairs; built with {'the CUDA wheels' if keops.wheels() else 'the CUDA toolkit'}"
     return "KeOps fails here" if device.type == "cuda" else "no other runs on this device"

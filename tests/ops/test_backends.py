@@ -30,7 +30,7 @@ assert backend_for(torch.device("cuda", 0)) is backend_for(torch.device("cuda", 
     broken = {**os.environ, "CXX": "false", "CUDA_VISIBLE_DEVICES": "", "KEOPS_CACHE_FOLDER": str(tmp_path)}
     result = subprocess.run([sys.executable, "-c", script], env=broken, capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (0, ""), result.stderr
-    assert result.stderr.count("KeOps does not work on cuda:0") == 1
+    assert [result.stderr.count(f"{name} does not work on cuda:0") for name in ("Triton", "KeOps")] == [1, 1]
     assert f"delete {tmp_path}" in result.stderr
 
 

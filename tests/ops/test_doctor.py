@@ -33,7 +33,9 @@ def test_wrong_answers_from_the_back_end_in_use_fail_the_command(pcgen, monkeypa
 
 
 @pytest.mark.gpu
-def test_keops_is_in_use_on_every_gpu():
+def test_triton_and_keops_are_in_use_on_every_gpu():
     for device in (each for each in health.devices() if each.type == "cuda"):
-        trial = next(health.try_backends(device))
-        assert (trial.backend, trial.problem, bool(trial.used_because)) == ("KeOps", None, True)
+        trials = [
+            (each.backend, each.problem, bool(each.used_because)) for each in health.try_backends(device)
+        ]
+        assert trials == [("Triton", None, True), ("KeOps", None, True), ("torch", None, False)]

@@ -5,8 +5,8 @@ import torch
 from torch.testing import assert_close
 
 from pcgen import ops
-from pcgen.ops import distances, keops, neighbours
-from pcgen.ops.search import backend_for, with_keops, with_torch
+from pcgen.ops import cuda, distances, keops, neighbours
+from pcgen.ops.search import backend_for, with_keops, with_torch, with_triton
 
 KINDS = ["normal", "flat", "line", "clustered", "outlier", "lattice", "identical", "scales"]
 
@@ -51,13 +51,20 @@ def assert_same_gradients(found, expected, clouds):
     assert_close(ours, theirs, rtol=1e-4, atol=1e-5)
 
 
-@pytest.fixture(params=["numba", "torch", pytest.param("cuda", marks=pytest.mark.gpu)])
+ON_A_GPU = [pytest.param(name, marks=pytest.mark.gpu) for name in ("cuda", "keops")]
+
+
+@pytest.fixture(params=["numba", "torch", "triton", *ON_A_GPU])
 def device(request, monkeypatch):
+    if request.param == "triton":
+        request.getfixturevalue("interpreted_triton")
+    if request.param == "keops":
+        monkeypatch.setattr(cuda, "available", lambda device: False)
     if request.param == "torch":
         monkeypatch.setattr(neighbours, "backend_for", lambda device: with_torch)
-        monkeypatch.setattr(neighbours, "distances_to", distances._torch_distances)
+        monkeypatch.setattr(neighbours, "distances_to", distances.torch_distances)
         monkeypatch.setattr(with_torch, "PAIRS_PER_CHUNK", 50_000)
-    return "cuda" if request.param == "cuda" else "cpu"
+    return "cuda" if request.param in ("cuda", "keops") else "cpu"
 
 
 def check_knn(query, points, k):
@@ -107,6 +114,7 @@ def test_nearest_neighbours_between_unlike_clouds(device, seed):
     for found, pairs in zip(ops.nearest_neighbours(a, b), (matrix(a, b), matrix(b, a)), strict=True):
         assert_near(found.distances, pairs.min(2).values)
         assert_near(found.distances, pairs.gather(2, found.indices[..., None])[..., 0])
+    assert_near(ops.chamfer_distance(a, b), plain_chamfer(a, b))
 
 
 @pytest.mark.parametrize("kind", ["normal", "clustered"])
@@ -173,6 +181,27 @@ def test_second_derivatives(device, squared):
     assert torch.autograd.gradgradcheck(
         lambda a, b: ops.chamfer_distance(a, b, squared=squared), clouds, nondet_tol=1e-12
     )
+
+
+@pytest.mark.parametrize("squared", [True, False])
+def test_a_gradient_penalty_in_float32(device, squared):
+    clouds = [cloud("normal", 2, size, size).to(device).requires_grad_() for size in (40, 150)]
+
+    def slopes(chamfer):
+        return torch.autograd.grad(chamfer(*clouds, squared=squared).sum(), clouds[0], create_graph=True)[0]
+
+    assert_same_gradients(slopes(ops.chamfer_distance), slopes(plain_chamfer), clouds)
+
+
+def test_gradients_repeat_exactly_on_request(device):
+    a, b = cloud("normal", 2, 5, 0).to(device).requires_grad_(), cloud("normal", 2, 900, 1).to(device)
+    torch.use_deterministic_algorithms(True)
+    try:
+        first, *others = (torch.autograd.grad(ops.chamfer_distance(a, b).sum(), a)[0] for _ in range(3))
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert all(torch.equal(first, each) for each in others)
+    assert_close(first, torch.autograd.grad(plain_chamfer(a, b).sum(), a)[0])
 
 
 def test_group_points(device):
@@ -266,17 +295,19 @@ def test_keops_formulas_on_its_cpu_back_end(monkeypatch):
 
 
 @pytest.mark.gpu
-def test_cuda_uses_keops():
-    assert backend_for(torch.device("cuda", 0)) is with_keops
+def test_cuda_uses_triton_and_keops():
+    gpu = torch.device("cuda", 0)
+    assert (backend_for(gpu), with_triton.general(gpu)) == (with_triton, with_keops)
 
 
 @pytest.mark.gpu
-def test_cuda_chamfer_needs_no_matrix_and_reads_nothing_back():
+@pytest.mark.parametrize("padded", [False, True])
+def test_cuda_chamfer_needs_no_matrix_and_reads_nothing_back(padded):
     a, b = (cloud("normal", 2, 50_000, seed) for seed in (0, 1))
-    lengths = torch.tensor([50_000, 777])
+    lengths = torch.tensor([50_000, 777]) if padded else None
     expected = ops.chamfer_distance(a, b, b_lengths=lengths)
-    a, b, lengths = a.cuda().requires_grad_(), b.cuda(), lengths.cuda()
-    ops.chamfer_distance(a, b)  # The first use probes KeOps.
+    a, b, lengths = a.cuda().requires_grad_(), b.cuda(), lengths.cuda() if padded else None
+    ops.chamfer_distance(a, b)  # The first use probes the back end.
     torch.cuda.reset_peak_memory_stats()
     held = torch.cuda.memory_allocated()
     torch.cuda.set_sync_debug_mode("error")

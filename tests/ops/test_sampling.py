@@ -4,7 +4,18 @@ from torch.utils.data import DataLoader
 
 from pcgen import ops
 
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+
+@pytest.fixture(
+    params=[
+        "numba",
+        pytest.param("triton", marks=pytest.mark.slow),
+        pytest.param("cuda", marks=pytest.mark.gpu),
+    ]
+)
+def device(request):
+    if request.param == "triton":
+        request.getfixturevalue("interpreted_triton")
+    return "cuda" if request.param == "cuda" else "cpu"
 
 
 def normal(*shape):
@@ -23,8 +34,9 @@ def check_sample(points, n):
             gaps = gaps.minimum((cloud - cloud[pick]).norm(dim=1))
 
 
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize(("batch", "size", "n"), [(2, 1, 1), (2, 17, 17), (1, 700, 700), (3, 9000, 200)])
+@pytest.mark.parametrize(
+    ("batch", "size", "n"), [(2, 1, 1), (2, 17, 17), (1, 700, 700), (2, 8192, 50), (3, 9000, 200)]
+)
 def test_each_pick_is_the_farthest(device, batch, size, n):
     check_sample(normal(batch, size).to(device), n)
 
@@ -42,14 +54,14 @@ def test_each_pick_is_the_farthest(device, batch, size, n):
         pytest.param(lambda points: points.mT.contiguous().mT.requires_grad_(), id="non-contiguous"),
     ],
 )
-def test_awkward_clouds(change):
-    check_sample(change(normal(1, 1100)), 600)
+def test_awkward_clouds(device, change):
+    check_sample(change(normal(1, 1100).to(device)), 600)
 
 
 @pytest.mark.parametrize("value", [torch.nan, torch.inf, 3e38])
 @pytest.mark.parametrize("spoilt", [0, 333, slice(None, None, 2), slice(None)])
-def test_non_finite_points_never_repeat_an_index(value, spoilt):
-    points = normal(1, 900)
+def test_non_finite_points_never_repeat_an_index(device, value, spoilt):
+    points = normal(1, 900).to(device)
     points[0, spoilt] = value
     assert sorted(ops.farthest_point_sample(points, 900)[0].tolist()) == list(range(900))
 

@@ -9,8 +9,8 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from .. import keops
-from . import with_keops, with_numba, with_torch
+from .. import cuda
+from . import with_numba, with_triton
 
 
 class Backend(Protocol):
@@ -25,6 +25,6 @@ class Backend(Protocol):
 
 
 def backend_for(device: torch.device) -> Backend:
-    if device.type == "cpu":
-        return with_numba
-    return with_keops if device.type == "cuda" and keops.available(device) else with_torch
+    if cuda.available(device):
+        return with_triton
+    return with_numba if device.type == "cpu" else with_triton.general(device)

@@ -1,4 +1,4 @@
-"""The CUDA back end: one KeOps reduction over all pairs, which are never stored."""
+"""The CUDA back end for any cloud: one KeOps reduction over all pairs, which are never stored."""
 
 import torch
 from torch import Tensor

@@ -1,0 +1,44 @@
+"""Triton kernels for float32 clouds of three dimensions. Import them only once `serves` has agreed.
+
+Triton comes with torch on Linux alone, and builds its launchers with a C compiler.
+"""
+
+import warnings
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from pcgen.errors import first_line
+
+
+def serves(cloud: Tensor) -> bool:
+    return cloud.dtype == torch.float32 and cloud.shape[2] == 3 and available(cloud.device)
+
+
+@cache
+def available(device: torch.device) -> bool:
+    """Whether `device` is a GPU that Triton runs on. Warns once, with the remedy, for one that it doesn't."""
+    if device.type != "cuda":
+        return False
+    if reason := problem(device):
+        warnings.warn(
+            f"Triton does not work on {device}, so pcgen gives the same answers more slowly. {reason}",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return not reason
+
+
+@cache
+def problem(device: torch.device) -> str | None:
+    """Why Triton fails on `device`, and the remedy."""
+    try:
+        from .search import nearest
+
+        points = torch.eye(3, dtype=torch.float32, device=device)[None]
+        if nearest(points, points.flip(1)).flatten().tolist() != [2, 1, 0]:
+            raise RuntimeError("a trial search gave a wrong answer")
+    except Exception as error:  # A missing package, compiler or header each fails in its own way.
+        return f"{first_line(error)}\nIt needs Linux, torch from pip, gcc and Python's headers."
+    return None
