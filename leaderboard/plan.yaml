@@ -294,7 +294,11 @@ tables:
     metrics: {svm_accuracy: 100, chamfer_l2: 1000}
     rows:
       psgnet: {title: PSG-Net}
-      pointglr: {title: PSG-Net with PointGLR, config: pointglr_modelnet, options: {model: {name: psgnet, code: null}}}
+      pointglr:
+        title: PSG-Net with PointGLR, in a quarter of the time
+        config: pointglr_modelnet
+        share: 0.25
+        options: {model: {name: psgnet, code: null}}
     goals:
       - {text: PSG-Net's accuracy is at least 88%, row: psgnet, metric: svm_accuracy, at_least: 88}
       - {text: "With PointGLR, accuracy is at least 88%", row: pointglr, metric: svm_accuracy, at_least: 88}

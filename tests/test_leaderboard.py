@@ -10,7 +10,7 @@ import torch
 import pcgen as api
 from leaderboard import __main__ as leaderboard
 from leaderboard.page import write_page
-from leaderboard.plan import Job, choose_jobs, read_plan
+from leaderboard.plan import Job, Table, choose_jobs, read_plan
 from leaderboard.records import find_record, read_records, save_record
 from leaderboard.verdicts import judge
 from pcgen.cli.main import main
@@ -93,6 +93,15 @@ def test_the_clock_alone_ends_a_run_and_the_same_encoder_is_ours():
     assert (same["trainer"]["max_epochs"], same["trainer"]["max_steps"]) == (-1, -1)
     assert (same["model"]["name"], same["model"]["encoder"]) == ("lshap", ours["model"]["encoder"])
     assert same["data"] == ours["data"]
+
+
+def test_a_full_length_row_keeps_its_papers_epochs_and_needs_a_gpu(tmp_path, monkeypatch):
+    (job,) = choose_jobs(TABLES, ["full_single_view/lshap"], [], None)
+    trainer = config_of(job)["trainer"]
+    assert (trainer["max_epochs"], trainer["accelerator"]) == (200, "cuda")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(SystemExit, match="full_single_view needs a CUDA device"):
+        leaderboard.main(["--rows", "full_single_view", "--modelnet10=procedural:2", f"--out={tmp_path}"])
 
 
 def test_only_a_tables_first_row_is_tested_against_retrieval():
@@ -212,3 +221,14 @@ def test_a_fine_tuned_row_tests_the_same_weights_again(results, tmp_path):
     plain, tuned = read_records(tmp_path / "results", TABLES["few_shot"])
     assert (plain["K = 0"], tuned["K = 32"]) == (plain["chamfer_l2"], tuned["chamfer_l2"])
     assert plain["steps"] == tuned["steps"] and plain["chamfer_l2"] != tuned["chamfer_l2"]
+
+
+@pytest.mark.slow
+def test_a_full_length_row_ends_with_its_epochs_and_shows_them(results, tmp_path, monkeypatch):
+    monkeypatch.setattr(leaderboard, "_lacking", lambda job, options: None)
+    monkeypatch.setattr(Table, "device", "cpu")
+    assert results("--rows", "full_single_view/lshap", "--minutes=5", "--trainer.max_epochs=3") == [
+        "fit",
+        "test",
+    ]
+    assert "| 3 | `lshap` |" in (tmp_path / "docs/results.md").read_text()

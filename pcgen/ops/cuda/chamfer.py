@@ -12,7 +12,9 @@ from .search import QUERIES, load_points, nearest_in
 
 
 @triton.jit
-def _own_share(a, b, n, m, block: tl.constexpr):
+def _own_share(
+    a: tl.tensor, b: tl.tensor, n: tl.tensor, m: tl.tensor, block: tl.constexpr
+) -> tuple[tl.tensor, ...]:
     """A batch item's programs take the blocks of `a`, then those of `b`.
 
     `rows` index `query`, and `places` the batch's `(B, n + m)` partners.
@@ -29,7 +31,16 @@ def _own_share(a, b, n, m, block: tl.constexpr):
 
 
 @triton.jit(do_not_specialize=["n", "m"])
-def _forward(a, b, partners, shares, n, m, squared: tl.constexpr, block: tl.constexpr):
+def _forward(
+    a: tl.tensor,
+    b: tl.tensor,
+    partners: tl.tensor,
+    shares: tl.tensor,
+    n: tl.tensor,
+    m: tl.tensor,
+    squared: tl.constexpr,
+    block: tl.constexpr,
+) -> None:
     _, query, points, size, others, rows, places = _own_share(a, b, n, m, block)
     x, y, z = load_points(query, tl.minimum(rows, size - 1))
     found = nearest_in(points, others, x, y, z)
@@ -42,7 +53,19 @@ def _forward(a, b, partners, shares, n, m, squared: tl.constexpr, block: tl.cons
 
 
 @triton.jit(do_not_specialize=["n", "m", "stride"])
-def _backward(a, b, to_a, to_b, partners, upstream, stride, n, m, squared: tl.constexpr, block: tl.constexpr):
+def _backward(
+    a: tl.tensor,
+    b: tl.tensor,
+    to_a: tl.tensor,
+    to_b: tl.tensor,
+    partners: tl.tensor,
+    upstream: tl.tensor,
+    stride: tl.tensor,
+    n: tl.tensor,
+    m: tl.tensor,
+    squared: tl.constexpr,
+    block: tl.constexpr,
+) -> None:
     item, query, points, size, _, rows, places = _own_share(a, b, n, m, block)
     to_query, to_points = _own_share(to_a, to_b, n, m, block)[1:3]
     found = tl.load(partners + places, rows < size, 0)[:, None]

@@ -9,7 +9,9 @@ from .search import load_points
 
 
 @triton.jit(do_not_specialize=["size", "count"])
-def _sample(points, chosen, size, count, block: tl.constexpr):
+def _sample(
+    points: tl.tensor, chosen: tl.tensor, size: tl.tensor, count: tl.tensor, block: tl.constexpr
+) -> None:
     item, rows = tl.program_id(0).to(tl.int64), tl.arange(0, block)
     cloud = points + 3 * size * item
     x, y, z = load_points(cloud, tl.minimum(rows, size - 1))

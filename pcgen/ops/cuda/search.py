@@ -10,12 +10,12 @@ BALLS = 16
 
 
 @triton.jit
-def load_points(cloud, rows):
+def load_points(cloud: tl.tensor, rows: tl.tensor) -> tuple[tl.tensor, ...]:
     return tl.load(cloud + 3 * rows), tl.load(cloud + 3 * rows + 1), tl.load(cloud + 3 * rows + 2)
 
 
 @triton.jit
-def _squares(x, y, z, cloud, columns):
+def _squares(x: tl.tensor, y: tl.tensor, z: tl.tensor, cloud: tl.tensor, columns: tl.tensor) -> tl.tensor:
     """From differences: a matrix product would cancel far from the origin."""
     u, v, w = load_points(cloud, columns)
     dx, dy, dz = x[:, None] - u, y[:, None] - v, z[:, None] - w
@@ -23,7 +23,7 @@ def _squares(x, y, z, cloud, columns):
 
 
 @triton.jit
-def nearest_in(cloud, size, x, y, z):
+def nearest_in(cloud: tl.tensor, size: tl.tensor, x: tl.tensor, y: tl.tensor, z: tl.tensor) -> tl.tensor:
     """Each query's nearest index. It is in range whatever the coordinates hold.
 
     A lane looks at every 16th point, and keeps its own best, so that no thread waits for another. It notes
@@ -47,12 +47,12 @@ def nearest_in(cloud, size, x, y, z):
 
 
 @triton.jit
-def _place_of_least(values, places, size):
+def _place_of_least(values: tl.tensor, places: tl.tensor, size: tl.tensor) -> tl.tensor:
     return tl.min(tl.where(values == tl.min(values, 1)[:, None], tl.minimum(places, size - 1), size - 1), 1)
 
 
 @triton.jit
-def _own_rows(size, block: tl.constexpr):
+def _own_rows(size: tl.tensor, block: tl.constexpr) -> tuple[tl.tensor, ...]:
     """This program's batch item and rows. Rows past the end repeat the last, and so store what it does."""
     blocks = tl.cdiv(size, block)
     rows = tl.program_id(0) % blocks * block + tl.arange(0, block)
@@ -60,14 +60,25 @@ def _own_rows(size, block: tl.constexpr):
 
 
 @triton.jit(do_not_specialize=["n", "m"])
-def _nearest(query, points, indices, n, m, block: tl.constexpr):
+def _nearest(
+    query: tl.tensor, points: tl.tensor, indices: tl.tensor, n: tl.tensor, m: tl.tensor, block: tl.constexpr
+) -> None:
     item, rows = _own_rows(n, block)
     x, y, z = load_points(query + 3 * n * item, rows)
     tl.store(indices + n * item + rows, nearest_in(points + 3 * m * item, m, x, y, z))
 
 
 @triton.jit(do_not_specialize=["n", "m", "k"])
-def _within(query, points, indices, n, m, k, squared_radius, block: tl.constexpr):
+def _within(
+    query: tl.tensor,
+    points: tl.tensor,
+    indices: tl.tensor,
+    n: tl.tensor,
+    m: tl.tensor,
+    k: tl.tensor,
+    squared_radius: tl.tensor,
+    block: tl.constexpr,
+) -> None:
     item, rows = _own_rows(n, block)
     x, y, z = load_points(query + 3 * n * item, rows)
     groups, found = indices + (n * item + rows)[:, None] * k, tl.zeros((block,), tl.int32)
