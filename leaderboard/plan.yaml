@@ -18,6 +18,7 @@ shared:  # Rows that serve in several tables. Networks without batch norm get lo
       model: {name: tdpnet, point_encoder: {name: pointnet, width: 256}, pretrain_share: 0.15, pretrain_lr: 5e-3}
   - &foldingnet
     title: FoldingNet
+    note: one grid folded without batch norm learns slowly, and it was still improving
     options: {model: {name: foldingnet, hidden: [128, 128]}, optimizer.lr: 2e-3}
   - &pointfcae
     title: PointFCAE
@@ -129,6 +130,7 @@ tables:
         options: {model: {name: snowflakenet, seeds: 64, factors: [2, 8], width: 48}, optimizer.lr: 2e-3}
       adapointr:
         title: AdaPoinTr
+        note: its transformer's coarse points learn slowly, and the rest is built on them
         options:
           model: {name: adapointr, queries: 64, width: 96, heads: 3, encoder_depth: 2, decoder_depth: 2, code_width: 256}
           optimizer.lr: 1e-3
@@ -232,17 +234,24 @@ tables:
           optimizer: *muon
           task.shots: 32
       no_intra_support:
-        {title: FSPG without intra-support training, config: fspg_modelnet, options: {model.intra_support: 0, task.shots: 32}}
-      atlasnet: {title: "AtlasNet, zero-shot"}
+        title: FSPG without intra-support training
+        note: pictures alone fit the base classes, so little teaches it to read examples
+        config: fspg_modelnet
+        options: {model.intra_support: 0, task.shots: 32}
+      atlasnet: {title: "AtlasNet, zero-shot", note: &no_examples "it sees no example of the class"}
       atlasnet_tuned: {title: "AtlasNet, fine-tuned", run_of: atlasnet, test: *fine_tuned}
       wallace:
         title: Wallace
+        note: it scores as zero-shot AtlasNet does, so it has not learnt to use the examples
         config: fspg_modelnet
         options: {model: {name: wallace, support_encoder.width: 512, hidden: [256, 256]}, optimizer.lr: 3e-3, task.shots: 32}
-      cgce: {title: CGCE, options: {model: {name: cgce, hidden: [256, 256]}, optimizer.lr: 3e-3, task.shots: 32}}
-      psgn: {<<: *psgn, title: "PSGN, zero-shot"}
+      cgce:
+        title: CGCE
+        note: the examples fit only a class embedding, and its decoder knows the base classes alone
+        options: {model: {name: cgce, hidden: [256, 256]}, optimizer.lr: 3e-3, task.shots: 32}
+      psgn: {<<: *psgn, title: "PSGN, zero-shot", note: *no_examples}
       psgn_tuned: {title: "PSGN, fine-tuned", run_of: psgn, test: *fine_tuned}
-      lmnet: {<<: *lmnet, title: "LMNet, zero-shot"}
+      lmnet: {<<: *lmnet, title: "LMNet, zero-shot", note: *no_examples}
       lmnet_tuned: {title: "LMNet, fine-tuned", run_of: lmnet, test: *fine_tuned}
     claims:
       - {text: FSPG beats zero-shot AtlasNet (ch. 5), lower: fspg, higher: atlasnet}
