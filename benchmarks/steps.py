@@ -10,7 +10,6 @@ from lightning import Trainer
 from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor, nn
 
-from pcgen.nn.precision import tensor_cores
 from pcgen.nn.pretrained import without_pretrained_weights
 from pcgen.runs.building import new_task_and_data
 from pcgen.runs.layers import Config
@@ -35,8 +34,7 @@ class Form:
         """From the batch to updated weights. Every form's first step makes the same random draws."""
         if self.first_loss is None:
             torch.manual_seed(0)
-        operations = self.first_operations if self.first_loss is None else self.operations
-        with operations, tensor_cores(self.task.device):
+        with self.first_operations if self.first_loss is None else self.operations:
             self.optimizer.zero_grad()
             loss = self.task.training_losses(self.batch)["loss"]
             loss.backward()

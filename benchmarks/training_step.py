@@ -14,7 +14,6 @@ from .timing import median_seconds
 GPU_TARGET = 5
 METHOD = (
     "A step of the last training phase, from a batch to updated weights, in float32, with random weights. "
-    "On a GPU both forms may use TF32. "
     "The textbook form has the same weights, frozen layers and batch, written as published: codes repeated "
     "and joined to points, loops over patches, every edge's features formed, the whole encoder run each "
     "step, torch's default Adam (Quilt keeps its Muon), and the fastest peer's neighbours and sampling. "

@@ -18,7 +18,7 @@ shared:  # Rows that serve in several tables. Networks without batch norm get lo
       model: {name: tdpnet, point_encoder: {name: pointnet, width: 256}, pretrain_share: 0.15, pretrain_lr: 5e-3}
   - &foldingnet
     title: FoldingNet
-    note: one grid folded without batch norm learns slowly, and it was still improving
+    note: one grid folded without batch norm learns slowly
     options: {model: {name: foldingnet, hidden: [128, 128]}, optimizer.lr: 2e-3}
   - &pointfcae
     title: PointFCAE
@@ -242,7 +242,7 @@ tables:
       atlasnet_tuned: {title: "AtlasNet, fine-tuned", run_of: atlasnet, test: *fine_tuned}
       wallace:
         title: Wallace
-        note: it scores as zero-shot AtlasNet does, so it has not learnt to use the examples
+        note: pictures alone fit the base classes, so little teaches it to read examples
         config: fspg_modelnet
         options: {model: {name: wallace, support_encoder.width: 512, hidden: [256, 256]}, optimizer.lr: 3e-3, task.shots: 32}
       cgce:

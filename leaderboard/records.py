@@ -40,10 +40,11 @@ def _is_of(record: Record, job: Job) -> bool:
 def settings(job: Job, options: Sequence[str]) -> Record:
     """What the config and the options say. Defaults are those of the record's commit."""
     given = flat(merge([*parse_options(options), job.row.test]))
+    left_out = ["data.root", *([] if job.table.full_length else ["trainer.max_epochs", "trainer.max_steps"])]
     return {
         key: value if isinstance(value, str) else json.dumps(value).replace('"', "")
         for key, value in given.items()
-        if key.startswith(_SECTIONS) and key not in ("data.root", "trainer.max_epochs", "trainer.max_steps")
+        if key.startswith(_SECTIONS) and key not in left_out
     }
 
 

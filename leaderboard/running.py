@@ -23,8 +23,7 @@ def complete(job: Job, cell: Cell, folder: Path) -> Result:
     """Its one test. What the folder already holds is not done again."""
     cache, config = _cache_of(folder), grid.checked(cell)
     if not (folder / LAST).exists():
-        if not job.table.full_length:
-            _warm_up(cell)
+        _warm_up(cell)
         shutil.rmtree(cache, ignore_errors=True)
     try:
         with _caching_in(cache):
@@ -71,9 +70,9 @@ def _warm_up(cell: Cell) -> None:
 
 @contextmanager
 def _caching_in(cache: Path) -> Iterator[None]:
-    """No run finds its frozen encoder's outputs there: only prepared data and rivals' scores are shared."""
+    """No run finds its frozen encoder's outputs there. Runs share data, scores and kernels."""
     cache.mkdir(parents=True, exist_ok=True)
-    for shared in ("stores", "scores"):
+    for shared in ("stores", "scores", "keops"):
         (cache / shared).unlink(missing_ok=True)
         (cache / shared).symlink_to(cache_folder(shared).resolve())
     with mock.patch.dict(os.environ, PCGEN_CACHE=str(cache.resolve())):

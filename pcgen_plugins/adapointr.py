@@ -5,7 +5,6 @@ from torch import Tensor, nn
 
 from pcgen import Inputs, Model, Objective, Output, ops
 from pcgen.nn import GeometryBlock, Grouper, farthest, mlp, on_joined, thin, token_graph
-from pcgen.nn.precision import full_precision
 
 _gelu_mlp = partial(mlp, activation=nn.GELU)
 
@@ -108,6 +107,6 @@ class AdaPoinTr(Model):
 
     def _choose(self, candidates: Tensor) -> Tensor:
         """The best ranked, in their own order: in that of rank, rounding would shuffle near ties."""
-        with torch.no_grad(), full_precision(candidates.device):
+        with torch.no_grad(), torch.autocast(candidates.device.type, enabled=False):
             best = self.rank(candidates)[..., 0].topk(self.queries).indices.sort().values
         return ops.group_points(candidates, best)

@@ -4,10 +4,8 @@ import json
 
 import numpy as np
 import pytest
-import torch
 
 import pcgen as api
-from pcgen.nn.precision import full_precision, tensor_cores
 from tests.support import CLOUD_MODEL, FROZEN_ENCODER, TINY, options, read_csv, run_process
 
 
@@ -43,15 +41,3 @@ def test_a_run_learns_on_a_gpu_and_scores_the_same_on_the_cpu(pcgen, tmp_path, m
     example = next(tmp_path.glob("run/test/dissertation/inputs/*"))
     clouds = [api.load("run", device).predict(example) for device in ("cuda", "cpu")]
     np.testing.assert_allclose(*clouds, atol=0.01)
-
-
-@pytest.mark.gpu
-def test_full_precision_holds_among_tensor_cores_and_both_restore_the_setting():
-    factor = torch.full((256, 256), 1 + 2**-14, device="cuda")  # TF32 rounds it to 1.
-    identity = torch.eye(256, device="cuda")
-    with tensor_cores(factor.device):
-        with full_precision(factor.device):
-            assert torch.equal(factor @ identity, factor)
-        if torch.cuda.get_device_capability() >= (8, 0):
-            assert torch.equal(factor @ identity, factor.round())
-    assert torch.equal(factor @ identity, factor)

@@ -174,7 +174,11 @@ def results(tmp_path, monkeypatch):
 
     def run_pcgen(command, *arguments):
         if command == "fit":
-            assert {path.name for path in Path(os.environ["PCGEN_CACHE"]).iterdir()} == {"stores", "scores"}
+            assert {path.name for path in Path(os.environ["PCGEN_CACHE"]).iterdir()} == {
+                "stores",
+                "scores",
+                "keops",
+            }
         called.append("warm-up" if "--trainer.max_steps=2" in arguments else command)
         assert not main([command, *arguments])
 
@@ -224,11 +228,10 @@ def test_a_fine_tuned_row_tests_the_same_weights_again(results, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_full_length_row_ends_with_its_epochs_and_shows_them(results, tmp_path, monkeypatch):
+def test_a_full_length_row_ends_with_its_epochs_and_shows_them(results, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(leaderboard, "_lacking", lambda job, options: None)
     monkeypatch.setattr(Table, "device", "cpu")
-    assert results("--rows", "full_single_view/lshap", "--minutes=5", "--trainer.max_epochs=3") == [
-        "fit",
-        "test",
-    ]
+    row = ["--rows", "full_single_view/lshap", "--minutes=5"]
+    assert results(*row, "--trainer.max_epochs=3") == ["warm-up", "fit", "test"]
     assert "| 3 | `lshap` |" in (tmp_path / "docs/results.md").read_text()
+    assert results(*row) == [] and "changed since" in capsys.readouterr().out

@@ -13,7 +13,6 @@ from pcgen.nn.edge_conv import neighbour_indices
 from pcgen.nn.folding import Folding
 from pcgen.nn.graph_encoder import local_covariance
 from pcgen.nn.pointglr import PointGLR, join_levels
-from pcgen.nn.precision import full_precision
 
 SHARPNESS = 64  # What cosines are multiplied by, to become logits
 NORMAL_NEIGHBOURS = 16
@@ -25,7 +24,7 @@ def estimate_normals(points: Tensor) -> Tensor:
 
     That direction dominates the powers of the covariance's adjugate. `eigh` would make a GPU wait.
     """
-    with full_precision(points.device):
+    with torch.autocast(points.device.type, enabled=False):
         covariance = local_covariance(points, neighbour_indices(points, points, NORMAL_NEIGHBOURS))
         power = torch.linalg.cross(covariance.roll(-1, 2), covariance.roll(-2, 2))  # (B, N, 3, 3)
         for _ in range(6):

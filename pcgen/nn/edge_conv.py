@@ -14,7 +14,6 @@ from torch.nn import functional
 from pcgen import ops
 from pcgen.nn.norm import mean_and_scale
 from pcgen.nn.pooling import group_max, in_chunks
-from pcgen.nn.precision import full_precision
 
 
 def neighbour_indices(query: Tensor, points: Tensor, k: int) -> Tensor:
@@ -92,7 +91,7 @@ class EdgeConv(nn.Module):
         """`(B, M, out_width)`. The x_i are `centres`, if they are not the `features` themselves."""
         of_offset, of_centre = self.linear.weight.chunk(2, 1)
         centres = features if centres is None else centres
-        with full_precision(features.device):  # The two parts nearly cancel.
+        with torch.autocast(features.device.type, enabled=False):  # The two parts nearly cancel.
             own = functional.linear(centres.to(of_centre.dtype), of_centre - of_offset, self.linear.bias)
             others = functional.linear(features.to(of_offset.dtype), of_offset)
         own, others = normalise_edges(self.norm, own, others, neighbours)

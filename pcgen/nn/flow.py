@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 
 from pcgen.errors import PcgenError
-from pcgen.nn.precision import full_precision
 
 _times_slope = torch.ops.aten.tanh_backward  # x (1 - y²), in one pass
 
@@ -135,15 +134,14 @@ class ContinuousFlow(nn.Module):
 
         def rates(share: Tensor, state: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
             """By the share of the end time, whose gradient then costs no evaluation of its own."""
-            with full_precision(end.device):  # The backward pass calls this too.
-                velocity, trace = self.velocity(share * end, state[0], code, probes)
+            velocity, trace = self.velocity(share * end, state[0], code, probes)
             return velocity * end, trace * end
 
         shares = torch.arange(2, device=points.device, dtype=points.dtype)
         # The error grows with the step's fifth power. The solver's own guess would cost an evaluation.
         first = {"first_step": 2 * self.tolerance**0.2}
         try:
-            with full_precision(points.device):
+            with torch.autocast(points.device.type, enabled=False):
                 paths = odeint_adjoint(
                     rates,
                     (points, points.new_zeros(points.shape[:2])),

@@ -12,7 +12,6 @@ from torch.nn import functional
 
 from pcgen.nn.dense import RowNorm, mlp
 from pcgen.nn.norm import mean_and_scale
-from pcgen.nn.precision import full_precision
 
 VALUES_PER_CHUNK = 2**20  # So many stay in a CPU's cache between being made and being compared.
 
@@ -78,14 +77,13 @@ class PooledMLP(nn.Module):
 
     def pool(self, hidden: Tensor) -> Tensor:
         """The last layer and the maximum."""
-        with torch.autocast(hidden.device.type, enabled=False):
+        with torch.autocast(hidden.device.type, enabled=False):  # A covariance needs full precision.
             weight: Tensor = self.last.weight
             bias: Tensor = self.last.bias
             groups = hidden.reshape(-1, *hidden.shape[-2:]).to(weight.dtype)  # (G, n, C)
             if self.norm is not None:
                 rows = groups.flatten(0, 1)
-                with full_precision(rows.device):  # A covariance needs it.
-                    mean, scale = mean_and_scale(self.norm, lambda: self._moments(rows), rows.shape[0])
+                mean, scale = mean_and_scale(self.norm, lambda: self._moments(rows), rows.shape[0])
                 weight, bias = weight * scale[:, None], (bias - mean) * scale + self.norm.bias
             return (_LargestProducts.apply(groups, weight) + bias).view(*hidden.shape[:-2], -1)
 

@@ -9,7 +9,6 @@ from torch.nn import functional
 from pcgen import ops
 from pcgen.nn.edge_conv import neighbour_indices, normalise_edges
 from pcgen.nn.pooling import PooledMLP
-from pcgen.nn.precision import full_precision
 from pcgen.nn.thinning import farthest
 
 
@@ -47,7 +46,7 @@ class SetAbstraction(nn.Module):
         (centres, neighbours), weight = self.groups(points), self.first.weight
         # The first layer and its norm run once per point, and not once per group that holds the point.
         joined = points if features is None else torch.cat([points, features], 2)
-        with full_precision(points.device):  # The two parts nearly cancel.
+        with torch.autocast(points.device.type, enabled=False):  # The two parts nearly cancel.
             own = functional.linear(centres.to(weight.dtype), -weight[:, :3], self.first.bias)
             others = functional.linear(joined.to(weight.dtype), weight)
         own, others = normalise_edges(self.norm, own, others, neighbours)

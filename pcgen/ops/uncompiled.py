@@ -1,4 +1,4 @@
-"""Keeps `torch.compile` out of operations that call Numba or KeOps."""
+"""Keeps `torch.compile` out of operations that call Numba, Triton or KeOps."""
 
 import sys
 from collections.abc import Callable

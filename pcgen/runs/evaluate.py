@@ -15,7 +15,6 @@ from pcgen.data.store import Store
 from pcgen.errors import PcgenError, some_of
 from pcgen.files import digest, file_digest, new_folder, write_csv, write_text
 from pcgen.io import write_image, write_points
-from pcgen.nn.precision import tensor_cores
 from pcgen.report.results import CARD_VERSION, SCORES, SHAPES
 from pcgen.report.scores import as_json, scorecard, summary
 from pcgen.runs.examples import draw_examples
@@ -46,10 +45,7 @@ def evaluate(
     keep_freed_memory()
 
     # TF32's rounding depends on the kernel that cuDNN picks, and so on the batch size.
-    with (
-        torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
-        tensor_cores(trainer.strategy.root_device, enabled=False),
-    ):
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
         trainer.test(task, datamodule=data, verbose=False)
     if not trainer.is_global_zero:
         return None

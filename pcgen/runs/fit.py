@@ -10,7 +10,6 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import Timer
 
 from pcgen.errors import PcgenError, first_line
-from pcgen.nn.precision import tensor_cores
 from pcgen.runs.layers import Config, read_config
 from pcgen.runs.listening import Listener, LogLines
 from pcgen.runs.loop import EpochLoop
@@ -79,8 +78,7 @@ def _train_phase(run: Run, recorder: Recorder) -> Trainer:
     data = run.data.clouds(phase.data) if phase.on_clouds else run.data
     data.resume_at, data.start_worker = (progress.epoch, progress.batch), ignore_stops
     try:
-        with tensor_cores(trainer.strategy.root_device):
-            trainer.fit(task, datamodule=data)
+        trainer.fit(task, datamodule=data)
     except (MisconfigurationException, ValueError) as error:
         if recorder.started or isinstance(error, PcgenError):
             raise

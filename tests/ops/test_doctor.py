@@ -4,7 +4,7 @@ import re
 import pytest
 import torch
 
-from pcgen.ops import health, keops
+from pcgen.ops import cuda, health, keops
 from pcgen.ops.search import with_numba
 from tests.support import run_process
 
@@ -30,6 +30,17 @@ def test_wrong_answers_from_the_back_end_in_use_fail_the_command(pcgen, monkeypa
     monkeypatch.setattr(keops, "problem", lambda device: "not tried")
     monkeypatch.setattr(with_numba, "nearest", lambda query, points, k: torch.zeros(2, 100, 1))
     assert "not working: Numba on cpu" in pcgen("doctor", fails=True)
+
+
+@pytest.mark.parametrize("kernel", ["nearest", "within", "sample_farthest"])
+def test_triton_is_trusted_only_if_every_kernel_is_right(kernel, interpreted_triton, monkeypatch):
+    from pcgen.ops.cuda import trial
+
+    problem, right = cuda.problem.__wrapped__, getattr(trial, kernel)
+    with torch.inference_mode():
+        assert problem(torch.device("cpu")) is None
+    monkeypatch.setattr(trial, kernel, lambda *arguments: right(*arguments) + 1)
+    assert "gave a wrong answer" in problem(torch.device("cpu"))
 
 
 @pytest.mark.gpu

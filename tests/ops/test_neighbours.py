@@ -193,8 +193,11 @@ def test_a_gradient_penalty_in_float32(device, squared):
     assert_same_gradients(slopes(ops.chamfer_distance), slopes(plain_chamfer), clouds)
 
 
-def test_gradients_repeat_exactly_on_request(device):
+def test_gradients_repeat_exactly_on_request(device, monkeypatch):
     a, b = cloud("normal", 2, 5, 0).to(device).requires_grad_(), cloud("normal", 2, 900, 1).to(device)
+    ops.chamfer_distance(a, b)  # Any trial of the kernels is now over.
+    if cuda.serves(a):  # The interpreter's atomic additions would repeat by luck.
+        monkeypatch.delattr("pcgen.ops.cuda.chamfer._backward")
     torch.use_deterministic_algorithms(True)
     try:
         first, *others = (torch.autograd.grad(ops.chamfer_distance(a, b).sum(), a)[0] for _ in range(3))

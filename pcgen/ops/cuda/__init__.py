@@ -34,11 +34,11 @@ def available(device: torch.device) -> bool:
 def problem(device: torch.device) -> str | None:
     """Why Triton fails on `device`, and the remedy."""
     try:
-        from .search import nearest
+        from .trial import try_kernels
 
-        points = torch.eye(3, dtype=torch.float32, device=device)[None]
-        if nearest(points, points.flip(1)).flatten().tolist() != [2, 1, 0]:
-            raise RuntimeError("a trial search gave a wrong answer")
+        try_kernels(device)
+    except torch.OutOfMemoryError:
+        raise
     except Exception as error:  # A missing package, compiler or header each fails in its own way.
         return f"{first_line(error)}\nIt needs Linux, torch from pip, gcc and Python's headers."
     return None
