@@ -73,6 +73,10 @@ tables:
     claims:
       - {text: Learnt primitives beat AtlasNet's squares (ch. 4), lower: lshap, higher: atlasnet}
       - {text: Prototypes beat AtlasNet's squares (ch. 3), lower: tdpnet, higher: atlasnet}
+    remarks:
+      - >-
+        Two minutes are under three epochs, so these verdicts say which model starts faster. TDPNet spends 15% of
+        them on its autoencoder, and takes its prototypes from one that has barely learnt.
     published:
       - source: Lin's dissertation, Table 4.3, Chamfer x1000
         figures: {lshap: 7.97, tdpnet: 8.94, foldingnet: 9.22, atlasnet: 12.38, psgn: 27.14}
@@ -211,10 +215,12 @@ tables:
       - {text: "On the small DGCNN, accuracy is at least 88%", row: dgcnn, metric: svm_accuracy, at_least: 88}
       - {text: "On PointNet++, accuracy is at least 88%", row: pointnet2, metric: svm_accuracy, at_least: 88}
       - {text: "With PointGLR, accuracy is at least 88%", row: pointglr, metric: svm_accuracy, at_least: 88}
+    remarks:
+      - The `dgcnn` row is of an earlier start of PSG-Net's weights, whose first clouds were clumped.
     published:
       - source: PSG-Net's Tables 2 and 6, accuracy
         figures: {pointglr: 92.59, pointnet2: 90.9}
-        differs: the full-size decoder, and hundreds of epochs where these runs have one at most
+        differs: the full-size decoder, and hundreds of epochs where these runs have one or two
 
   few_shot:
     title: Few-shot reconstruction
