@@ -187,6 +187,13 @@ tables:
       - {text: It helps at about equal steps, lower: consistency, higher: attnfold_short}
       - {text: Generated seeds beat fixed ones (PSG-Net), lower: generated_seeds, higher: fixed_seeds}
       - {text: Generated seeds beat random ones (PSG-Net), lower: generated_seeds, higher: random_seeds}
+    remarks:
+      - >-
+        At two minutes, attention and the consistency loss cost steps and give nothing back. AttnFold's two rows fall
+        as the steps to the power -0.42, which alone predicts the score without attention from its extra steps.
+      - >-
+        The consistency loss's steps include about 90 that train its classifier, which is then right for only 57% of
+        the test shapes (seed 0). The dissertation's is fully trained, and its gain is 4%.
     published:
       - source: PSG-Net's Table 2, accuracy
         figures: {psgnet: 90.9, pointcapsnet: 88.9, pointflow: 86.8, foldingnet: 84.4}
