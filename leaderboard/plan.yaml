@@ -193,7 +193,7 @@ tables:
         as the steps to the power -0.42, which alone predicts the score without attention from its extra steps.
       - >-
         The consistency loss's steps include about 90 that train its classifier, which is then right for only 57% of
-        the test shapes (seed 0). The dissertation's is fully trained, and its gain is 4%.
+        the test shapes (seed 0). The dissertation's gain is 4%, which runs this short cannot show.
     published:
       - source: PSG-Net's Table 2, accuracy
         figures: {psgnet: 90.9, pointcapsnet: 88.9, pointflow: 86.8, foldingnet: 84.4}
@@ -276,6 +276,11 @@ tables:
       - {text: FSPG gains under 5% from 8 examples to 32, lower: "fspg:K = 8", higher: "fspg:K = 32", factor: 0.95}
       - {text: Intra-support training helps, lower: fspg, higher: no_intra_support}
       - {text: "Without it FSPG diverges, to ten times the distance", lower: fspg, higher: no_intra_support, factor: 10}
+    remarks:
+      - >-
+        Fine-tuning takes 20 steps on each episode's examples and their pictures, none of which is a query. FSPG
+        needs no step and no pictures, but it trained for about 200 steps, where the dissertation has 100,000.
+      - On `sinkhorn` no model beats the typical example, as training on Chamfer distance clumps points.
     published:
       - source: Lin's dissertation, Table 5.1, Chamfer x100
         figures:
