@@ -46,7 +46,7 @@ def _section(table: Table, records: Sequence[Record]) -> Iterator[str]:
     if unjudged := [claim for claim in table.claims if claim.text not in judged]:
         yield f"Claims that lack their three seeds: {len(unjudged)} of {len(table.claims)}."
     if table.remarks:
-        yield "\n".join(f"- {remark}" for remark in table.remarks)
+        yield " ".join(table.remarks)
     for each in table.published:
         figures = [
             f"{table.rows[row].title}: {score}" for row, score in each["figures"].items() if row in measured
@@ -80,8 +80,7 @@ def _results(table: Table, records: Sequence[Record]) -> Iterator[str]:
         yield markdown_table(
             [{key.title(): text for key, text in each._asdict().items()} for each in verdicts]
         )
-    if notes := list(_notes(table, ranked, rivals)):
-        yield " ".join(notes)
+    yield from _notes(table, ranked, rivals)
 
 
 def _notes(table: Table, rows: Seeds, rivals: Seeds) -> Iterator[str]:
@@ -89,8 +88,11 @@ def _notes(table: Table, rows: Seeds, rivals: Seeds) -> Iterator[str]:
         yield "There is no floor, as the data has too few points for a second sample."
     typical = _chamfer(rivals["typical"], "typical.") if "typical" in rivals else math.inf
     if behind := [table.rows[name] for name, seeds in rows.items() if _chamfer(seeds) >= typical]:
-        titles = (f"{row.title} ({row.note})" if row.note else row.title for row in behind)
-        yield f"No better than the typical shape: {'; '.join(titles)}."
+        titles = defaultdict(list)
+        for row in behind:
+            titles[f": {row.note}" if row.note else ""].append(row.title)
+        lines = (f"- {'; '.join(alike)}{note}." for note, alike in titles.items())
+        yield "No better than the typical shape:\n\n" + "\n".join(lines)
     if mixed := [
         name
         for name, seeds in rows.items()

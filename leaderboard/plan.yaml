@@ -241,6 +241,7 @@ tables:
       fspg: {title: FSPG, config: fspg_modelnet}
       ours:
         title: Quilt (ours), on its own encoder
+        note: &unread "pictures alone fit the base classes, so little teaches it to read examples"
         config: fspg_modelnet
         options:  # Muon's step would take longer than all the rest on ResNet-18's wide last stage.
           model: {<<: *quilt_model, encoder: small_cnn, support: true, support_encoder: {name: pointnet, width: 256}}
@@ -248,14 +249,14 @@ tables:
           task.shots: 32
       no_intra_support:
         title: FSPG without intra-support training
-        note: pictures alone fit the base classes, so little teaches it to read examples
+        note: *unread
         config: fspg_modelnet
         options: {model.intra_support: 0, task.shots: 32}
       atlasnet: {title: "AtlasNet, zero-shot", note: &no_examples "it sees no example of the class"}
       atlasnet_tuned: {title: "AtlasNet, fine-tuned", run_of: atlasnet, test: *fine_tuned}
       wallace:
         title: Wallace
-        note: pictures alone fit the base classes, so little teaches it to read examples
+        note: *unread
         config: fspg_modelnet
         options: {model: {name: wallace, support_encoder.width: 512, hidden: [256, 256]}, optimizer.lr: 3e-3, task.shots: 32}
       cgce:

@@ -151,8 +151,9 @@ def test_the_page_ranks_like_with_like_and_names_what_is_missing(tmp_path):
     assert (
         short.index("| AtlasNet | 8.00 |") < short.index("| PSGN | 30.00 |") < short.index("shape* | 20.00 |")
     )
-    assert "No better than the typical shape: PSGN." in short and "machines differ" in short
+    assert "No better than the typical shape:\n\n- PSGN.\n" in short and "machines differ" in short
     assert "| PSGN | 4.00 |" in long and "machines differ" not in long
+    assert TABLES["single_view"].remarks[0] in long
     assert "AtlasNet: 12.38" in page and "7.97" not in page
     assert page.count("Not measured: `lshap`, `ours`") == 1 and "No row of `head_to_head`" in page
 
