@@ -252,7 +252,7 @@ tables:
         note: *unread
         config: fspg_modelnet
         options: {model.intra_support: 0, task.shots: 32}
-      atlasnet: {title: "AtlasNet, zero-shot", note: &no_examples "it sees no example of the class"}
+      atlasnet: {title: "AtlasNet, zero-shot", note: &no_examples "no example of the class is given"}
       atlasnet_tuned: {title: "AtlasNet, fine-tuned", run_of: atlasnet, test: *fine_tuned}
       wallace:
         title: Wallace
@@ -266,7 +266,11 @@ tables:
       psgn: {<<: *psgn, title: "PSGN, zero-shot", note: *no_examples}
       psgn_tuned: {title: "PSGN, fine-tuned", run_of: psgn, test: *fine_tuned}
       lmnet: {<<: *lmnet, title: "LMNet, zero-shot", note: *no_examples}
-      lmnet_tuned: {title: "LMNet, fine-tuned", run_of: lmnet, test: *fine_tuned}
+      lmnet_tuned:
+        title: LMNet, fine-tuned
+        note: only its image encoder is tuned, and its decoder knows the base classes alone
+        run_of: lmnet
+        test: *fine_tuned
     claims:
       - {text: FSPG beats zero-shot AtlasNet (ch. 5), lower: fspg, higher: atlasnet}
       - {text: FSPG beats fine-tuned AtlasNet, lower: fspg, higher: atlasnet_tuned}

@@ -7,7 +7,6 @@ import os
 import re
 import sys
 import sysconfig
-import warnings
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,6 +21,7 @@ from pcgen.errors import first_line
 from pcgen.files import cache_folder, digest
 
 from . import toolkit
+from .fallback import works
 
 _CACHE_VARIABLE = "KEOPS_CACHE_FOLDER"
 _said = io.StringIO()  # KeOps prints a compiler's errors, and then goes on as if there had been none.
@@ -30,14 +30,7 @@ _said = io.StringIO()  # KeOps prints a compiler's errors, and then goes on as i
 @cache
 def available(device: torch.device) -> bool:
     """Whether KeOps compiles and runs on `device`. Warns once, with the remedy, where it does not."""
-    if reason := problem(device):
-        warnings.warn(
-            f"KeOps does not work on {device}, so pcgen uses plain torch: the same answers, more slowly. "
-            f"{reason}",
-            RuntimeWarning,
-            stacklevel=2,
-        )
-    return not reason
+    return works("KeOps", device, problem(device))
 
 
 @cache

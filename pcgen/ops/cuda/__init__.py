@@ -11,6 +11,8 @@ from torch import Tensor
 
 from pcgen.errors import first_line
 
+from ..fallback import works
+
 
 def serves(cloud: Tensor) -> bool:
     return cloud.dtype == torch.float32 and cloud.shape[2] == 3 and available(cloud.device)
@@ -19,15 +21,7 @@ def serves(cloud: Tensor) -> bool:
 @cache
 def available(device: torch.device) -> bool:
     """Whether `device` is a GPU that Triton runs on. Warns once, with the remedy, for one that it doesn't."""
-    if device.type != "cuda":
-        return False
-    if reason := problem(device):
-        warnings.warn(
-            f"Triton does not work on {device}, so pcgen gives the same answers more slowly. {reason}",
-            RuntimeWarning,
-            stacklevel=2,
-        )
-    return not reason
+    return device.type == "cuda" and works("Triton", device, problem(device))
 
 
 @cache
