@@ -223,11 +223,11 @@ tables:
       - {text: "On PointNet++, accuracy is at least 88%", row: pointnet2, metric: svm_accuracy, at_least: 88}
       - {text: "With PointGLR, accuracy is at least 88%", row: pointglr, metric: svm_accuracy, at_least: 88}
     remarks:
-      - The `dgcnn` row is of an earlier start of PSG-Net's weights, whose first clouds were clumped.
+      - Each budget is a run of its own, tested once. The longer ones were added because the shorter missed 88%. With 2,468 test shapes, the standard error of an accuracy is 0.65.
     published:
       - source: PSG-Net's Tables 2 and 6, accuracy
         figures: {pointglr: 92.59, pointnet2: 90.9}
-        differs: the full-size decoder, and hundreds of epochs where these runs have one or two
+        differs: the full-size decoder, and hundreds of epochs where these runs have four at most
 
   few_shot:
     title: Few-shot reconstruction

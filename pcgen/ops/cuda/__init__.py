@@ -3,7 +3,6 @@
 Triton comes with torch on Linux alone, and builds its launchers with a C compiler.
 """
 
-import warnings
 from functools import cache
 
 import torch
