@@ -147,7 +147,7 @@ def test_the_page_ranks_like_with_like_and_names_what_is_missing(tmp_path):
     typical = {"typical.chamfer_l2": 0.02}
     records = [record("psgn", 0, 0.03, **typical), record("atlasnet", 0, 0.008, hardware="B", **typical)]
     page = page_of(tmp_path, "single_view", [*records, record("psgn", 0, 0.004, minutes=60)])
-    _, short, long = page.split("**Budget")
+    _, short, long = page.split("**Budget:")
     assert (
         short.index("| AtlasNet | 8.00 |") < short.index("| PSGN | 30.00 |") < short.index("shape* | 20.00 |")
     )
