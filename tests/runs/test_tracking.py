@@ -101,8 +101,8 @@ def test_the_manuals_run_and_its_test_are_one_wandb_run(pcgen, server):
 
 @pytest.mark.slow
 def test_a_run_that_was_resumed_offline_syncs_each_step_once(pcgen, server):
-    pcgen("fit", *CLOUDS, "--wandb.project", "shapes", "--run_dir", "runs/first")
-    pcgen("fit", "--resume", "runs/first", "--trainer.max_epochs", 3)
+    pcgen("fit", *CLOUDS, "--wandb.project", "shapes", "--run_dir", "runs/logged")
+    pcgen("fit", "--resume", "runs/logged", "--trainer.max_epochs", 3)
     shell(SYNC)
     assert [(row["_step"], row["step"]) for row in server.lines("history.jsonl")] == [
         (5, 5),
